@@ -1,0 +1,74 @@
+"""The Eliza agent runtime. Each public name is imported when it is first used."""
+
+from importlib import import_module as _import_module
+
+from ._contracts.version import VERSION as __version__  # noqa: F401
+
+_NAMES = {
+    "_boot": ["create_runtime"],
+    "_config.characters": ["build_character_from_config"],
+    "_contracts.character": ["Character"],
+    "_contracts.components": [
+        "Action",
+        "ActionContext",
+        "ActionResult",
+        "Evaluator",
+        "EvaluatorContext",
+        "Provider",
+        "ProviderResult",
+        "State",
+        "Verdict",
+    ],
+    "_contracts.errors": [
+        "BusyError",
+        "ConfigError",
+        "ElizaError",
+        "MessageError",
+        "ModelError",
+        "NotRunningError",
+        "PermanentError",
+        "PluginError",
+        "PromptTooLongError",
+        "StorageError",
+    ],
+    "_contracts.events": ["EventContext", "EventType"],
+    "_contracts.messages": ["Attachment", "Message", "Reply"],
+    "_contracts.models": [
+        "ChatMessage",
+        "EmbeddingRequest",
+        "EmbeddingResponse",
+        "ImageRequest",
+        "ModelType",
+        "TextRequest",
+        "TextResponse",
+        "Tool",
+        "ToolCall",
+        "Usage",
+    ],
+    "_contracts.plugin": ["Plugin"],
+    "_contracts.reports": ["PluginReport", "PluginState", "Span"],
+    "_contracts.routes": ["Request", "Response", "Route", "RouteContext"],
+    "_contracts.runtime": ["ReplyStream", "Runtime"],
+    "_contracts.service": ["Service"],
+    "_contracts.setting": ["Setting"],
+    "_contracts.storage": ["Storage"],
+    "_loading.discovery": ["Candidate", "discover"],
+    "_loading.exports": ["find_runtime_plugin_export", "looks_like_plugin"],
+    "_loading.hookspecs": ["hookimpl"],
+    "_loading.selection": ["Wish", "collect_plugin_names"],
+    "_runtime.agent": ["AgentRuntime"],
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,68 @@
+"""The public names, for type checkers. Keep in step with `__init__.py`; a test checks."""
+
+from ._boot import create_runtime as create_runtime
+from ._config.characters import build_character_from_config as build_character_from_config
+from ._contracts.character import Character as Character
+from ._contracts.components import (
+    Action as Action,
+    ActionContext as ActionContext,
+    ActionResult as ActionResult,
+    Evaluator as Evaluator,
+    EvaluatorContext as EvaluatorContext,
+    Provider as Provider,
+    ProviderResult as ProviderResult,
+    State as State,
+    Verdict as Verdict,
+)
+from ._contracts.errors import (
+    BusyError as BusyError,
+    ConfigError as ConfigError,
+    ElizaError as ElizaError,
+    MessageError as MessageError,
+    ModelError as ModelError,
+    NotRunningError as NotRunningError,
+    PermanentError as PermanentError,
+    PluginError as PluginError,
+    PromptTooLongError as PromptTooLongError,
+    StorageError as StorageError,
+)
+from ._contracts.events import EventContext as EventContext, EventType as EventType
+from ._contracts.messages import Attachment as Attachment, Message as Message, Reply as Reply
+from ._contracts.models import (
+    ChatMessage as ChatMessage,
+    EmbeddingRequest as EmbeddingRequest,
+    EmbeddingResponse as EmbeddingResponse,
+    ImageRequest as ImageRequest,
+    ModelType as ModelType,
+    TextRequest as TextRequest,
+    TextResponse as TextResponse,
+    Tool as Tool,
+    ToolCall as ToolCall,
+    Usage as Usage,
+)
+from ._contracts.plugin import Plugin as Plugin
+from ._contracts.reports import (
+    PluginReport as PluginReport,
+    PluginState as PluginState,
+    Span as Span,
+)
+from ._contracts.routes import (
+    Request as Request,
+    Response as Response,
+    Route as Route,
+    RouteContext as RouteContext,
+)
+from ._contracts.runtime import ReplyStream as ReplyStream, Runtime as Runtime
+from ._contracts.service import Service as Service
+from ._contracts.setting import Setting as Setting
+from ._contracts.storage import Storage as Storage
+from ._loading.discovery import Candidate as Candidate, discover as discover
+from ._loading.exports import (
+    find_runtime_plugin_export as find_runtime_plugin_export,
+    looks_like_plugin as looks_like_plugin,
+)
+from ._loading.hookspecs import hookimpl as hookimpl
+from ._loading.selection import Wish as Wish, collect_plugin_names as collect_plugin_names
+from ._runtime.agent import AgentRuntime as AgentRuntime
+
+__version__: str

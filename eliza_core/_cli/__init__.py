@@ -1,0 +1,1 @@
+"""The `eliza` command, one module per subcommand."""

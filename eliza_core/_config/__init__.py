@@ -1,0 +1,1 @@
+"""Configuration: eliza.json, the settings cascade, characters and secrets."""

@@ -1,0 +1,1 @@
+"""The types that plugins, the loader and the runtime agree on."""

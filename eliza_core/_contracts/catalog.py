@@ -1,0 +1,96 @@
+"""The specification's tables, as data. No other part of the core names a particular plugin."""
+
+CORE_DISTRIBUTION = "eliza-core"
+
+STORAGE_PLUGIN = "sql"
+PRE_REGISTERED = (STORAGE_PLUGIN, "local-embedding")
+"""Started one after the other, before all the rest."""
+
+CORE_PLUGINS = ("eliza", *PRE_REGISTERED, "classic")
+"""Always selected, in plugin order."""
+
+CHANNELS = {
+    "telegram": "telegram",
+    "discord": "discord",
+    "slack": "slack",
+    "twitter": "x",
+    "whatsapp": "whatsapp",
+    "signal": "signal",
+    "imessage": "imessage",
+    "farcaster": "farcaster",
+    "lens": "lens",
+    "msteams": "msteams",
+    "mattermost": "mattermost",
+    "googlechat": "google-chat",
+    "feishu": "feishu",
+    "matrix": "matrix",
+    "nostr": "nostr",
+    "blooio": "blooio",
+    "twitch": "twitch",
+}
+"""Key under `connectors` -> plugin id."""
+
+CLOUD_PLUGIN = "elizacloud"
+CLOUD_KEY = "ELIZAOS_CLOUD_API_KEY"
+CLOUD_FLAG = "ELIZAOS_CLOUD_ENABLED"
+
+PROVIDERS = {
+    "ANTHROPIC_API_KEY": "anthropic",
+    "CLAUDE_API_KEY": "anthropic",
+    "OPENAI_API_KEY": "openai",
+    "AI_GATEWAY_API_KEY": "vercel-ai-gateway",
+    "AIGATEWAY_API_KEY": "vercel-ai-gateway",
+    "GOOGLE_API_KEY": "google-genai",
+    "GOOGLE_GENERATIVE_AI_API_KEY": "google-genai",
+    "GOOGLE_CLOUD_API_KEY": "google-antigravity",
+    "GROQ_API_KEY": "groq",
+    "XAI_API_KEY": "xai",
+    "GROK_API_KEY": "xai",
+    "OPENROUTER_API_KEY": "openrouter",
+    "OLLAMA_BASE_URL": "ollama",
+    "ZAI_API_KEY": "zai",
+    "DEEPSEEK_API_KEY": "deepseek",
+    "TOGETHER_API_KEY": "together",
+    "MISTRAL_API_KEY": "mistral",
+    "COHERE_API_KEY": "cohere",
+    "PERPLEXITY_API_KEY": "perplexity",
+    CLOUD_KEY: CLOUD_PLUGIN,
+    CLOUD_FLAG: CLOUD_PLUGIN,
+    "CUA_API_KEY": "cua",
+    "CUA_HOST": "cua",
+    "OBSIDIAN_VAULT_PATH": "obsidian",
+    "REPOPROMPT_CLI_PATH": "repoprompt",
+}
+"""Setting -> the plugin id that it switches on."""
+
+DIRECT_MODEL_PROVIDERS = frozenset(PROVIDERS.values()) - {
+    CLOUD_PLUGIN,
+    "cua",
+    "obsidian",
+    "repoprompt",
+}
+"""What the cloud displaces. The three left out are tools, not models."""
+
+FEATURES = {
+    "browser": "browser",
+    "vision": "vision",
+    "cron": "cron",
+    "cua": "cua",
+    "computeruse": "computeruse",
+    "obsidian": "obsidian",
+    "repoprompt": "repoprompt",
+    "x402": "x402",
+    "pi-ai": "pi-ai",
+    "piai": "pi-ai",
+    "coding-agent": "agent-orchestrator",
+    "streaming-base": "streaming-base",
+    "twitch-streaming": "twitch-streaming",
+    "youtube-streaming": "youtube-streaming",
+    "pumpfun-streaming": "pumpfun-streaming",
+    "x-streaming": "x-streaming",
+    "custom-rtmp": "custom-rtmp",
+}
+"""Key under `features`, in lower case -> plugin id."""
+
+SHIPPED: dict[str, str] = {}
+"""Plugin id -> its folder under `plugins/`, which builds `eliza-plugin-<folder>`."""

@@ -1,0 +1,80 @@
+"""Every error that the core raises on purpose."""
+
+
+class ElizaError(Exception):
+    """The base of all our errors: `problem` says what failed and where, `remedy` what to do."""
+
+    def __init__(self, problem: str, *, remedy: str = "") -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.problem.rstrip('.')}. {self.remedy}" if self.remedy else self.problem
+
+
+class ConfigError(ElizaError):
+    """A config file, a character file or a setting cannot be read or has a wrong value."""
+
+
+class PluginError(ElizaError):
+    """A plugin is not active although it has to be, or a call into it failed."""
+
+
+class PermanentError(ElizaError):
+    """Raised by a plugin for a fault that a retry cannot cure, such as a wrong password."""
+
+
+class StorageError(ElizaError):
+    """The storage cannot be opened, read or written."""
+
+
+class MessageError(ElizaError):
+    """A message was refused before it was accepted. Nothing was stored."""
+
+
+class BusyError(MessageError):
+    """Too many messages are waiting. The same message may be offered again later."""
+
+
+class NotRunningError(ElizaError):
+    """The runtime has not been started, or is stopping."""
+
+
+class ModelError(ElizaError):
+    """No model gave an answer.
+
+    A handler sets `retryable` for a passing fault, and `retry_after` (seconds) where the server
+    named a wait. The runtime does the retrying.
+    """
+
+    def __init__(
+        self,
+        problem: str,
+        *,
+        remedy: str = "",
+        retryable: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(problem, remedy=remedy)
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+
+class PromptTooLongError(ModelError):
+    """The prompt does not fit the model. A turn answers it by sending less history."""
+
+
+def describe(error: BaseException) -> str:
+    """Say in one phrase what went wrong, even if the exception cannot print itself."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, SystemExit):
+        return f"it called sys.exit({error.code!r})"
+    try:
+        text = error.problem if isinstance(error, ElizaError) else str(error)
+    except Exception:  # noqa: BLE001 - __str__ is plugin code too
+        text = ""
+    if text and isinstance(error, ElizaError):
+        return text
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__

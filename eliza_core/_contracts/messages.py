@@ -1,0 +1,75 @@
+"""What goes into a turn and what comes out."""
+
+import os
+import time
+from collections.abc import Iterable
+from typing import Literal
+
+from attrs import field, frozen
+
+from .reports import Span
+
+LOCAL_SOURCE = "local"
+DEFAULT_ROOM = "default"
+DEFAULT_USER = "user"
+
+
+def _whole_text(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry but no database, log or model accepts."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _key(value: str | int) -> str:
+    """Escape what cannot be stored rather than replace it, so that two rooms stay two."""
+    return str(value).encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
+
+
+@frozen(kw_only=True)
+class Attachment:
+    """A file sent with a message. History keeps its name, type and description, not its bytes."""
+
+    data: bytes = field(default=b"", repr=False)
+    media_type: str = field(default="application/octet-stream", converter=_key)
+    name: str = field(default="", converter=_whole_text)
+    description: str = field(default="", converter=_whole_text)
+
+
+def _attachments(attachments: Iterable[Attachment]) -> tuple[Attachment, ...]:
+    return tuple(attachments)
+
+
+@frozen(kw_only=True)
+class Message:
+    """One message in a room.
+
+    `room`, `user` and `id` are the source's own; `id` is unique within its room. The runtime
+    sets `role` and `reply_to`. Besides the conversation (`user`, `assistant`) it stores two kinds
+    that no model sees: a message that an evaluator `blocked`, and the start of an `action`.
+    """
+
+    text: str = field(converter=_whole_text)
+    room: str = field(default=DEFAULT_ROOM, converter=_key)
+    user: str = field(default=DEFAULT_USER, converter=_key)
+    user_name: str = field(default="", converter=_whole_text)
+    id: str = field(factory=lambda: os.urandom(16).hex(), converter=_key)
+    source: str = field(default=LOCAL_SOURCE, converter=_key)
+    attachments: tuple[Attachment, ...] = field(default=(), converter=_attachments)
+    is_group: bool = False
+    mentioned: bool = False
+    is_owner: bool = False
+    role: Literal["user", "assistant", "blocked", "action"] = "user"
+    reply_to: str | None = None
+    created_at: float = field(factory=time.time)
+
+
+@frozen(kw_only=True)
+class Reply:
+    """The outcome of a turn. `text` is empty when the agent stays silent.
+
+    `spans` lists the turn's provider, model, action and evaluator calls with their timings.
+    """
+
+    text: str = ""
+    spans: tuple[Span, ...] = field(default=(), repr=False)

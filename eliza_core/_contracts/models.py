@@ -1,0 +1,132 @@
+"""Requests to models, and their answers."""
+
+import os
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+
+class ModelType(StrEnum):
+    """The kinds of model that the core knows. A plugin may use any other string for its own."""
+
+    TEXT_SMALL = "TEXT_SMALL"
+    TEXT_LARGE = "TEXT_LARGE"
+    TEXT_EMBEDDING = "TEXT_EMBEDDING"
+    IMAGE_DESCRIPTION = "IMAGE_DESCRIPTION"
+
+
+@frozen(kw_only=True)
+class Tool:
+    """An action as a model sees it. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@frozen(kw_only=True)
+class ToolCall:
+    """A model's wish to run an action.
+
+    A handler may pass `arguments` as the JSON text it received. The runtime parses it, and
+    runs nothing if it is malformed. In a request, `arguments` is always a mapping.
+    """
+
+    name: str
+    arguments: Mapping[str, Any] | str = field(factory=dict)
+    id: str = field(factory=lambda: f"call_{os.urandom(8).hex()}")
+
+
+@frozen(kw_only=True)
+class ChatMessage:
+    """One entry of a prompt.
+
+    An `assistant` entry may carry `tool_calls`, and the `provider_data` of the response that it
+    came from, if the same plugin gave that response. A `tool` entry is the result of `call`.
+    """
+
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    tool_calls: Sequence[ToolCall] = ()
+    provider_data: Any = field(default=None, repr=False)
+    provider: str = ""
+    call: ToolCall | None = None
+    failed: bool = False
+
+
+@frozen(kw_only=True)
+class TextRequest:
+    """What a `TEXT_SMALL` or `TEXT_LARGE` handler is asked.
+
+    `messages` is the room's history, oldest first, then the current message, then any tool
+    turns. `model` is the name that the operator chose, or None for the handler's own default.
+    With `tool_choice="none"` the tools only explain earlier calls. `schema` asks for JSON of
+    that shape. `stream` says that someone is waiting for the text piece by piece.
+    """
+
+    system: str = ""
+    messages: Sequence[ChatMessage] = ()
+    tools: Sequence[Tool] = ()
+    tool_choice: Literal["auto", "none"] = "auto"
+    model: str | None = None
+    schema: Mapping[str, Any] | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    stream: bool = False
+
+
+@frozen(kw_only=True)
+class Usage:
+    """The tokens that one model call took."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@frozen(kw_only=True)
+class TextResponse:
+    """A text model's answer.
+
+    `truncated` says that it hit the token limit. `provider_data` is whatever the handler needs
+    back in a tool loop, such as reasoning content. The runtime fills in `provider` (the plugin's
+    id) and, for a request with a schema, `data` (the parsed JSON).
+    """
+
+    text: str = ""
+    tool_calls: Sequence[ToolCall] = ()
+    usage: Usage = Usage()
+    truncated: bool = False
+    provider_data: Any = field(default=None, repr=False)
+    model: str = ""
+    provider: str = ""
+    data: Any = None
+
+
+@frozen(kw_only=True)
+class EmbeddingRequest:
+    """What a `TEXT_EMBEDDING` handler is asked."""
+
+    texts: Sequence[str]
+    model: str | None = None
+
+
+@frozen(kw_only=True)
+class EmbeddingResponse:
+    """One vector for each text. Vectors compare only with others of the same `model`."""
+
+    vectors: Sequence[Sequence[float]] = field(repr=False)
+    model: str = ""
+    usage: Usage = Usage()
+    provider: str = ""
+
+
+@frozen(kw_only=True)
+class ImageRequest:
+    """What an `IMAGE_DESCRIPTION` handler is asked. It answers as a text handler does."""
+
+    data: bytes = field(repr=False)
+    media_type: str
+    prompt: str = "Describe this image in a few sentences, and quote any text in it."
+    model: str | None = None

@@ -1,0 +1,120 @@
+"""An action's parameters, read from its function's signature."""
+
+import inspect
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from pathlib import Path
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, Literal
+
+from attrs import frozen
+
+_JSON_TYPES: Mapping[object, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    NoneType: "null",
+    Path: "string",
+    list: "array",
+    Sequence: "array",
+    dict: "object",
+    Mapping: "object",
+}
+
+
+@frozen(kw_only=True)
+class Parameters:
+    """The JSON Schema of a handler's arguments, their annotations, and what cannot be expressed."""
+
+    schema: dict[str, Any]
+    annotations: dict[str, Any]
+    faults: list[str]
+
+
+def read_parameters(handler: Callable[..., object]) -> Parameters:
+    """Describe every parameter of `handler` after the first, which takes the context."""
+    schema: dict[str, Any] = {"type": "object", "properties": {}, "additionalProperties": False}
+    found = Parameters(schema=schema, annotations={}, faults=[])
+    try:
+        _context, *parameters = inspect.signature(handler).parameters.values()
+    except (TypeError, ValueError):
+        return found
+    for parameter in parameters:
+        if parameter.kind is parameter.VAR_KEYWORD:
+            del schema["additionalProperties"]
+        elif parameter.kind is not parameter.VAR_POSITIONAL:
+            _add(parameter, handler, found)
+    return found
+
+
+def from_json(value: Any, annotation: Any) -> Any:
+    """Turn a checked JSON value into the enum or path that `annotation` asks for."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Annotated:
+        return from_json(value, arguments[0])
+    if origin in (typing.Union, UnionType):
+        options = [option for option in arguments if option is not NoneType]
+        return from_json(value, options[0]) if len(options) == 1 and value is not None else value
+    if origin in (list, Sequence) and arguments:
+        return [from_json(item, arguments[0]) for item in value]
+    if origin in (dict, Mapping) and arguments:
+        return {key: from_json(item, arguments[1]) for key, item in value.items()}
+    if isinstance(annotation, type) and issubclass(annotation, Enum | Path):
+        return annotation(value)
+    return value
+
+
+def _add(parameter: inspect.Parameter, handler: Callable[..., object], found: Parameters) -> None:
+    try:
+        annotation = _annotation(parameter, handler)
+        entry = _schema(annotation)
+    except (AttributeError, NameError, SyntaxError, TypeError) as error:
+        found.faults.append(f"parameter {parameter.name!r}: {error}")
+        return
+    if parameter.default is parameter.empty:
+        found.schema.setdefault("required", []).append(parameter.name)
+    elif type(parameter.default) in (str, int, float, bool):
+        entry["default"] = parameter.default
+    found.schema["properties"][parameter.name] = entry
+    found.annotations[parameter.name] = annotation
+
+
+def _annotation(parameter: inspect.Parameter, handler: Callable[..., object]) -> Any:
+    if parameter.annotation is parameter.empty:
+        implied = type(parameter.default)
+        return implied if implied in (str, int, float, bool) else Any
+    # One at a time: the context's own annotation is often imported only for type checkers.
+    holder = SimpleNamespace(__annotations__={"value": parameter.annotation})
+    function = inspect.unwrap(getattr(handler, "func", handler))
+    names = getattr(function, "__globals__", None) or vars(inspect.getmodule(function) or typing)
+    return typing.get_type_hints(holder, names, include_extras=True)["value"]
+
+
+def _schema(annotation: Any) -> dict[str, Any]:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if annotation in (Any, object):
+        return {}
+    if origin is Annotated:
+        notes = [note for note in arguments[1:] if isinstance(note, str)]
+        return _schema(arguments[0]) | ({"description": " ".join(notes)} if notes else {})
+    if origin in (typing.Union, UnionType):
+        return {"anyOf": [_schema(option) for option in arguments]}
+    if origin is Literal:
+        return _choice(arguments)
+    if isinstance(annotation, type) and issubclass(annotation, Enum):
+        return _choice([member.value for member in annotation])
+    kind = _JSON_TYPES.get(origin or annotation)
+    if kind is None:
+        raise TypeError(f"{annotation!r} has no JSON form; use a plain type, or pass parameters=")
+    if kind == "array":
+        return {"type": kind, "items": _schema(arguments[0]) if arguments else {}}
+    if kind == "object" and arguments:
+        return {"type": kind, "additionalProperties": _schema(arguments[1])}
+    return {"type": kind}
+
+
+def _choice(values: Sequence[object]) -> dict[str, Any]:
+    kinds = {type(value) for value in values}
+    return (_schema(kinds.pop()) if len(kinds) == 1 else {}) | {"enum": list(values)}

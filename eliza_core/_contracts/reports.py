@@ -1,0 +1,57 @@
+"""Why each plugin is or is not running, and how long its work took."""
+
+from enum import StrEnum
+
+from attrs import field, frozen
+
+
+class PluginState(StrEnum):
+    """Where a plugin stands. Only an `active` plugin's components are used."""
+
+    PENDING = "pending"
+    """Loaded, and not started yet."""
+    ACTIVE = "active"
+    DEGRADED = "degraded"
+    """Its `init` or one of its services failed."""
+    FAILED = "failed"
+    """It could not be imported, found in its module, validated, or given its dependencies."""
+    MISSING = "missing"
+    """Chosen, but not installed."""
+    NEEDS_CONFIG = "needs-config"
+    """A required setting is unset, or a setting has a wrong value."""
+    DISABLED = "disabled"
+    """Not chosen, or switched off."""
+
+
+@frozen(kw_only=True)
+class Span:
+    """One timed call into a plugin. `start` is Unix time, and `error` is empty on success."""
+
+    kind: str
+    name: str
+    plugin: str
+    start: float
+    seconds: float
+    error: str = ""
+
+
+@frozen(kw_only=True)
+class PluginReport:
+    """A plugin's state with its `reason`, and a `remedy` unless it is active.
+
+    `warnings` are troubles that do not stop the plugin, `spans` the timings of its start-up,
+    and `traceback` the detail behind a crash. Secrets are masked in all of them.
+    """
+
+    id: str
+    state: PluginState
+    reason: str
+    remedy: str = ""
+    distribution: str | None = None
+    version: str | None = None
+    warnings: tuple[str, ...] = ()
+    spans: tuple[Span, ...] = field(default=(), repr=False)
+    traceback: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return f"plugin {self.id} is {self.state}: {self.reason.rstrip('.')}. {self.remedy}".strip()

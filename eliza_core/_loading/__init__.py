@@ -1,0 +1,1 @@
+"""Loading: discover, select, import, detect, validate."""

@@ -1,0 +1,1 @@
+"""The running agent: lifecycle, error boundary, model routing and the turn."""
