@@ -1,0 +1,29 @@
+"""When and where a turn takes place."""
+
+from datetime import datetime
+
+from eliza_core import Message, Runtime, State
+
+_MAX_NAME_LENGTH = 64
+
+
+async def describe_time(runtime: Runtime, message: Message, state: State) -> str:
+    """Give the time to the minute, so that a model server's prompt cache outlasts a turn."""
+    now = datetime.now().astimezone()
+    return now.strftime("The date and time: %A, %Y-%m-%d %H:%M %Z (UTC%z).")
+
+
+async def describe_conversation(runtime: Runtime, message: Message, state: State) -> str:
+    """Say what kind of room this is, and name the speaker if the source does."""
+    kind = "group" if message.is_group else "private"
+    setting = f"This is a {kind} conversation (source: {_one_line(message.source)})."
+    name = _one_line(message.user_name)
+    return f'{setting} The speaker goes by the name "{name}".' if name else setting
+
+
+def _one_line(name: str) -> str:
+    """Keep a stranger's text from leaving its line or its quotes, or filling the prompt."""
+    name = name[:_MAX_NAME_LENGTH].replace('"', "'")
+    if not name.isprintable():
+        name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return " ".join(name.split())

@@ -1,0 +1,150 @@
+"""One SQLite connection, used from the event loop without making the loop wait.
+
+In WAL mode a statement takes less time than the trip to a worker thread and back, so it runs
+in place. What can take long goes to a thread: opening, closing, waiting for another process's
+lock, and checkpoints, which flush to disk.
+"""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from logging import Logger
+from pathlib import Path
+from typing import TypeVar
+
+import anyio
+import anyio.to_thread
+
+from eliza_core import StorageError
+
+from ._errors import FAILURES, explain, is_busy
+from ._opening import connect, create_file
+
+T = TypeVar("T")
+Work = Callable[[sqlite3.Connection], T]
+
+BUSY_TIMEOUT = 10.0
+CHECKPOINT_BYTES = 16 * 1024 * 1024
+_BUSY_PAUSE = 0.002
+_BYTES_PER_WRITE = 5 * 4096
+"""About what the smallest write adds to the log: a page of each table and index it touches."""
+
+
+class Database:
+    """The database at `path`, or in memory for None. Every failure is a `StorageError`."""
+
+    def __init__(self, path: Path | None, *, logger: Logger) -> None:
+        self._path = path
+        self._place = "in memory" if path is None else str(path)
+        self._logger = logger
+        self._connection: sqlite3.Connection | None = None
+        # A thread's own lock, because asyncio's native cancellation can leave a thread running.
+        self._in_use = threading.Lock()
+        self._queue = anyio.Lock()
+        self._threads = anyio.CapacityLimiter(1)
+        # The first write to a log flushes its header, so it goes to a thread too.
+        self._log_bytes = CHECKPOINT_BYTES
+
+    async def open(self) -> None:
+        """Create the database if need be, connect and migrate."""
+        await self._alone(self._open)
+
+    async def close(self) -> None:
+        """Let the work that is waiting finish, then disconnect. Closing twice is harmless."""
+        await self._alone(self._close)
+
+    async def read(self, work: Work[T]) -> T:
+        """Return `work(connection)`. No other work runs meanwhile; it may be tried again."""
+        return await self._run(work, writes=False)
+
+    async def write(self, work: Work[T], *, size: int) -> T:
+        """Like `read`, for work that stores about `size` bytes. Cancellation waits for it."""
+        result = await self._run(work, writes=True)
+        self._log_bytes += _BYTES_PER_WRITE + size
+        return result
+
+    async def _run(self, work: Work[T], *, writes: bool) -> T:
+        try:
+            if done := self._try_in_place(work, writes):
+                return done[0]
+            deadline = time.monotonic() + BUSY_TIMEOUT
+            with anyio.CancelScope(shield=True):
+                async with self._queue:
+                    done = self._try_in_place(work, writes) or (
+                        await self._in_thread(partial(self._run_slowly, work, writes, deadline)),
+                    )
+            return done[0]
+        except FAILURES as error:
+            raise explain(error, self._place) from error
+
+    def _try_in_place(self, work: Work[T], writes: bool) -> tuple[T] | None:
+        """Return the result, wrapped, or None if getting it would mean waiting."""
+        if writes and self._log_bytes >= CHECKPOINT_BYTES:
+            return None
+        if not self._in_use.acquire(blocking=False):
+            return None
+        try:
+            return (work(self._connected()),)
+        except sqlite3.Error as error:
+            if is_busy(error):
+                return None
+            raise
+        finally:
+            self._in_use.release()
+
+    def _run_slowly(self, work: Work[T], writes: bool, deadline: float) -> T:
+        connection = self._connected()
+        if writes and self._log_bytes >= CHECKPOINT_BYTES:
+            _retry(lambda: connection.execute("PRAGMA wal_checkpoint(PASSIVE)").close(), deadline)
+            self._log_bytes = 0
+        return _retry(lambda: work(connection), deadline)
+
+    async def _alone(self, step: Callable[[], None]) -> None:
+        try:
+            with anyio.CancelScope(shield=True):
+                async with self._queue:
+                    await self._in_thread(step)
+        except FAILURES as error:
+            raise explain(error, self._place) from error
+
+    async def _in_thread(self, step: Callable[[], T]) -> T:
+        def locked() -> T:
+            with self._in_use:
+                return step()
+
+        # Our own limiter: plugins that use up the shared one must not hold up the storage.
+        return await anyio.to_thread.run_sync(locked, limiter=self._threads)
+
+    def _open(self) -> None:
+        if self._connection is None:
+            is_new = self._path is None or create_file(self._path)
+            self._connection = _retry(
+                partial(connect, self._path, place=self._place, is_new=is_new, logger=self._logger),
+                time.monotonic() + BUSY_TIMEOUT,
+            )
+
+    def _close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+
+    def _connected(self) -> sqlite3.Connection:
+        if self._connection is None:
+            raise StorageError(
+                f"The database {self._place} is not open",
+                remedy="Use the storage only while the runtime is running.",
+            )
+        return self._connection
+
+
+def _retry(step: Callable[[], T], deadline: float) -> T:
+    """Wait out other processes' locks. SQLite's own timeout does not cover the switch to WAL."""
+    while True:
+        try:
+            return step()
+        except sqlite3.Error as error:
+            if not is_busy(error) or time.monotonic() >= deadline:
+                raise
+        time.sleep(_BUSY_PAUSE)

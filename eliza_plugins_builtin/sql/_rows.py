@@ -1,0 +1,60 @@
+"""A message as a row of the `messages` table, and back."""
+
+import json
+from typing import Any
+
+from eliza_core import Attachment, Message
+
+COLUMNS = (
+    "id, role, user_id, user_name, is_group, mentioned, is_owner, reply_to, created_at,"
+    " attachments, text"
+)
+
+
+def encode_attachments(message: Message) -> str | None:
+    """Return the attachments as JSON, without their bytes, or None if there are none."""
+    if not message.attachments:
+        return None
+    return json.dumps(
+        [
+            {"media_type": each.media_type, "name": each.name, "description": each.description}
+            for each in message.attachments
+        ]
+    )
+
+
+def to_row(message: Message) -> tuple[object, ...]:
+    """Return the values of `COLUMNS`."""
+    return (
+        message.id,
+        message.role,
+        message.user,
+        message.user_name,
+        int(message.is_group),
+        int(message.mentioned),
+        int(message.is_owner),
+        message.reply_to,
+        message.created_at,
+        encode_attachments(message),
+        message.text,
+    )
+
+
+def from_row(row: tuple[Any, ...], *, source: str, room: str) -> Message:
+    """Return the message that the values of `COLUMNS` stand for."""
+    id_, role, user, name, is_group, mentioned, is_owner, reply_to, created_at, files, text = row
+    return Message(
+        text=text,
+        room=room,
+        user=user,
+        user_name=name,
+        id=id_,
+        source=source,
+        attachments=[Attachment(**each) for each in json.loads(files)] if files else (),
+        is_group=bool(is_group),
+        mentioned=bool(mentioned),
+        is_owner=bool(is_owner),
+        role=role,
+        reply_to=reply_to,
+        created_at=created_at,
+    )
