@@ -1,9 +1,11 @@
 """An action's parameters, read from its function's signature."""
 
 import inspect
+import math
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
+from functools import partial
 from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal
@@ -22,6 +24,7 @@ _JSON_TYPES: Mapping[object, str] = {
     dict: "object",
     Mapping: "object",
 }
+_SCALARS = (str, int, float, bool)
 
 
 @frozen(kw_only=True)
@@ -38,13 +41,19 @@ def read_parameters(handler: Callable[..., object]) -> Parameters:
     schema: dict[str, Any] = {"type": "object", "properties": {}, "additionalProperties": False}
     found = Parameters(schema=schema, annotations={}, faults=[])
     try:
-        _context, *parameters = inspect.signature(handler).parameters.values()
+        context, *parameters = inspect.signature(handler).parameters.values()
     except (TypeError, ValueError):
         return found
+    if context.annotation in (*_SCALARS, *(kind.__name__ for kind in _SCALARS)):
+        found.faults.append(f"parameter {context.name!r} would get the context: put `ctx` first")
+    # What a partial has fixed, such as a client or a token, is not the model's to see or change.
+    fixed = handler.keywords if isinstance(handler, partial) else {}
     for parameter in parameters:
         if parameter.kind is parameter.VAR_KEYWORD:
             del schema["additionalProperties"]
-        elif parameter.kind is not parameter.VAR_POSITIONAL:
+        elif parameter.kind is parameter.POSITIONAL_ONLY:
+            found.faults.append(f"parameter {parameter.name!r} is passed by name: put it after `/`")
+        elif parameter.kind is not parameter.VAR_POSITIONAL and parameter.name not in fixed:
             _add(parameter, handler, found)
     return found
 
@@ -55,10 +64,12 @@ def from_json(value: Any, annotation: Any) -> Any:
     if origin is Annotated:
         return from_json(value, arguments[0])
     if origin in (typing.Union, UnionType):
-        options = [option for option in arguments if option is not NoneType]
-        return from_json(value, options[0]) if len(options) == 1 and value is not None else value
+        options = [option for option in arguments if _describes(_schema(option), value)]
+        return from_json(value, options[0]) if options else value
     if origin in (list, Sequence) and arguments:
         return [from_json(item, arguments[0]) for item in value]
+    if origin is Literal:
+        return next((choice for choice in arguments if _plain(choice) == value), value)
     if origin in (dict, Mapping) and arguments:
         return {key: from_json(item, arguments[1]) for key, item in value.items()}
     if isinstance(annotation, type) and issubclass(annotation, Enum | Path):
@@ -66,17 +77,33 @@ def from_json(value: Any, annotation: Any) -> Any:
     return value
 
 
+def _describes(schema: Mapping[str, Any], value: object) -> bool:
+    """Say whether `value` is of the kind that one option of a union stands for."""
+    if "enum" in schema:
+        return value in schema["enum"]
+    return schema.get("type") == _JSON_TYPES.get(type(value))
+
+
+def _plain(value: object) -> object:
+    return value.value if isinstance(value, Enum) else value
+
+
+def _is_scalar(value: object) -> bool:
+    return type(value) in _SCALARS and (not isinstance(value, float) or math.isfinite(value))
+
+
 def _add(parameter: inspect.Parameter, handler: Callable[..., object], found: Parameters) -> None:
     try:
         annotation = _annotation(parameter, handler)
         entry = _schema(annotation)
     except (AttributeError, NameError, SyntaxError, TypeError) as error:
-        found.faults.append(f"parameter {parameter.name!r}: {error}")
+        remedy = "use a plain type that the module can see when it runs, or pass parameters="
+        found.faults.append(f"parameter {parameter.name!r}: {error}; {remedy}")
         return
     if parameter.default is parameter.empty:
         found.schema.setdefault("required", []).append(parameter.name)
-    elif type(parameter.default) in (str, int, float, bool):
-        entry["default"] = parameter.default
+    elif _is_scalar(default := _plain(parameter.default)):
+        entry["default"] = default
     found.schema["properties"][parameter.name] = entry
     found.annotations[parameter.name] = annotation
 
@@ -84,7 +111,7 @@ def _add(parameter: inspect.Parameter, handler: Callable[..., object], found: Pa
 def _annotation(parameter: inspect.Parameter, handler: Callable[..., object]) -> Any:
     if parameter.annotation is parameter.empty:
         implied = type(parameter.default)
-        return implied if implied in (str, int, float, bool) else Any
+        return implied if implied in _SCALARS or issubclass(implied, Enum) else Any
     # One at a time: the context's own annotation is often imported only for type checkers.
     holder = SimpleNamespace(__annotations__={"value": parameter.annotation})
     function = inspect.unwrap(getattr(handler, "func", handler))
@@ -104,17 +131,22 @@ def _schema(annotation: Any) -> dict[str, Any]:
     if origin is Literal:
         return _choice(arguments)
     if isinstance(annotation, type) and issubclass(annotation, Enum):
-        return _choice([member.value for member in annotation])
+        return _choice(list(annotation))
     kind = _JSON_TYPES.get(origin or annotation)
     if kind is None:
-        raise TypeError(f"{annotation!r} has no JSON form; use a plain type, or pass parameters=")
+        raise TypeError(f"{annotation!r} has no JSON form")
     if kind == "array":
         return {"type": kind, "items": _schema(arguments[0]) if arguments else {}}
     if kind == "object" and arguments:
+        if len(arguments) != 2 or arguments[0] not in (str, Any):
+            raise TypeError(f"{annotation!r} has no JSON form, where every key is a string")
         return {"type": kind, "additionalProperties": _schema(arguments[1])}
     return {"type": kind}
 
 
-def _choice(values: Sequence[object]) -> dict[str, Any]:
+def _choice(choices: Sequence[object]) -> dict[str, Any]:
+    values = [_plain(choice) for choice in choices]
+    if not all(value is None or _is_scalar(value) for value in values):
+        raise TypeError(f"the choice of {values!r} has no JSON form")
     kinds = {type(value) for value in values}
-    return (_schema(kinds.pop()) if len(kinds) == 1 else {}) | {"enum": list(values)}
+    return (_schema(kinds.pop()) if len(kinds) == 1 else {}) | {"enum": values}
