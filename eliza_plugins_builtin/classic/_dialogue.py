@@ -58,12 +58,12 @@ def _from_memory(parts: list[str], memory: Memory, earlier: list[str]) -> list[s
     for clause in parts:
         if script.ASKS_NAME.search(clause):
             return _fill(script.NAME, name=memory.name) or list(script.NO_NAME)
-        if topic := asked_topic(clause):
-            return _fill(script.FACT, fact=memory.fact(topic) or "") or list(script.NO_FACT)
         if script.ASKS_LAST.search(clause):
             return _fill(script.QUOTE, quote=_quote(earlier[-1:])) or list(script.NO_PAST)
         if script.ASKS_FIRST.search(clause):
             return _fill(script.QUOTE, quote=_quote(earlier[:1])) or list(script.NO_PAST)
+        if topic := asked_topic(clause):
+            return _fill(script.FACT, fact=memory.fact(topic) or "") or list(script.NO_FACT)
         if match := script.ASKS_PAST.search(clause):
             return _recollections(memory, earlier, about=match["about"])
     return []
@@ -73,14 +73,19 @@ def _recollections(memory: Memory, earlier: list[str], *, about: str | None) -> 
     statements = list(dict.fromkeys(memory.statements))
     if about and about.lower() not in ("me", "myself"):
         found = [each for each in statements if reflect(about).lower() in each.lower()]
-        return _fill(script.PAST, fact=", and that ".join(found[-3:])) or list(script.NO_FACT)
+        return _fill(script.PAST, fact=_listed(found)) or list(script.NO_FACT)
     if memory.name:
         statements = [f"your name is {memory.name}", *statements[-2:]]
     return (
-        _fill(script.PAST, fact=", and that ".join(statements[-3:]))
+        _fill(script.PAST, fact=_listed(statements))
         or _fill(script.QUOTE, quote=_quote(earlier[-1:]))
         or list(script.NO_PAST)
     )
+
+
+def _listed(statements: list[str]) -> str:
+    """Join the last three, to follow "you said that"."""
+    return " and that ".join(filter(None, [", that ".join(statements[-3:-1]), *statements[-1:]]))
 
 
 def _quote(texts: list[str]) -> str:

@@ -31,7 +31,8 @@ _BREAK = re.compile(
     re.IGNORECASE,
 )
 _FILLER = re.compile(
-    r"^(?:(?:well|so|and|but|oh|um|please|actually|anyway|also|honestly|btw|remember that) )+",
+    r"^(?:(?:well|so|and|but|oh|um|please|actually|anyway|also|honestly|btw"
+    r"|remember(?: that|(?= my .+ is \w)|(?= i ))) )+",
     re.IGNORECASE,
 )
 _TOKEN = re.compile(r"(\w+(?:[-./@']\w+)*)")
@@ -95,7 +96,7 @@ def reflect(phrase: str) -> str:
         if word in ("i", "you"):
             _agree(swapped, words, index)
     parts[1::2] = swapped
-    return "".join(parts)
+    return re.sub(r"\bI and you\b", "you and I", "".join(parts))
 
 
 def _at(words: list[str], index: int) -> str:

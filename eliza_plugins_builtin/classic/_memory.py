@@ -97,5 +97,5 @@ def _name_in(clause: str) -> str | None:
 def _topic(clause: str, patterns: list[tuple[re.Pattern[str], str]]) -> str | None:
     for pattern, topic in patterns:
         if match := pattern.search(clause):
-            return match.expand(topic).lower().replace("our", "or")  # favourite, colour
+            return match.expand(topic).lower().replace("our", "or")  # Either spelling of colour.
     return None

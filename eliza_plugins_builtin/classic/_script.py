@@ -50,7 +50,7 @@ NO_NAME = (
     "I see no name in our recent conversation. What should I call you?",
     'I still have no name for you. Say "my name is" and then the name.',
 )
-NEW_FACT = ("So {fact}. How would you describe them?", "Yes, I have noted that {fact}.")
+NEW_FACT = ("So {fact}. What else should I know?", "Yes, I have noted that {fact}.")
 FACT = ("You told me that {fact}.", "As I have it, {fact}.", "By your own account, {fact}.")
 NO_FACT = (
     "I find nothing about that in our recent conversation. Will you tell me?",
@@ -128,12 +128,17 @@ RULES = sorted([
     _rule(70, r"\bhow are you(?: doing| today)?$|\bhow is it going$|^what is up$",
           "Much as ever; programs have few bad days. How are you?",
           "No change here. How are things with you?"),
+    _rule(69, r"\b(?:can|could|will) you help(?: me)?$|^i need (?:some |your )?help$|^help me$",
+          "I can listen and ask questions, no more. What is the trouble?",
+          "Only by asking questions. What is the hardest part?"),
     _rule(68, r"\b(?:died|passed away|funeral)\b",
           "I am sorry. Would you like to tell me about them?",
           "That is a real loss. Who is around you at the moment?"),
     _rule(65, _FEELING + r"(?P<x>sad|unhappy|depressed|down|lonely|miserable|upset|awful|bad)\b",
           "I am sorry that you feel {x}. When did it start?",
           "What tends to help, even a little, when you feel {x}?"),
+    _rule(65, rf"\bi (?:am not|do not feel) {_VERY}(?:happy|well|good|great|ok|okay|fine)$",
+          "I am sorry to hear it. What is wrong?", "How long has it been like that?"),
     _rule(65, _FEELING + r"(?:worried|anxious|nervous|afraid|scared|stressed) (?:about|of|by) "
                          r"(?P<x>.+)",
           "What is it about {x} that weighs on you most?",
@@ -171,7 +176,7 @@ RULES = sorted([
     _rule(49, r"^what should i\b",
           "I only match patterns, so the choice is yours. What are the options?"),
     _rule(46, r"^why (?P<x>(?:do|am|did|can) i .+)",
-          "{x}? What is the first answer that comes to you?"),
+          "Why {x}? What is the first answer that comes to you?"),
     _rule(45, r"^i (?:think|believe|guess|suppose|feel (?:like|that)) (?:that )?(?P<x>\S+ \S+ .+)",
           "What first gave you the idea that {x}?", "What would change your mind?"),
     _rule(44, r"^i (?:do not know|am not sure|have no idea)\b|^(?:maybe|perhaps|not sure|dunno)$",
@@ -182,7 +187,9 @@ RULES = sorted([
           "What is life like in {x}?", "What would you show a visitor to {x}?"),
     _rule(41, r"^i work\b|\b(?:my job|at work|my work)\b|^work\b",
           "What is an ordinary day at work like for you?", "How much of work comes home with you?"),
-    _rule(40, r"^i am (?P<x>(?!sorry\b|back$).+)",
+    _rule(41, r"^i am (?P<x>(?:not|going to|\w+ing (?:to|a|the|my)) .+)",
+          "So you are {x}. How do you feel about that?"),
+    _rule(40, r"^i am (?P<x>(?!sorry\b|not\b|back$).+)",
           "What is it like for you, being {x}?", "So you are {x}. How did that come about?"),
     _rule(38, r"^you (?:are|seem|sound) (?P<x>.+)",
           "Perhaps I am {x}. What were you hoping for?", "What did I say that seemed {x}?"),
@@ -206,6 +213,8 @@ RULES = sorted([
     _rule(15, r"^(?P<x>(?:i|my|we|our) \S+ .+)",
           "So {x}. How do you feel about that?", "You say that {x}. What does that mean for you?",
           "{x}. Tell me how that came to be."),
+    _rule(12, r"^(?P<x>(?:he|she|they) \S+ .+)",
+          "{x}, you say. How does that affect you?", "And what do you do when {x}?"),
     _rule(10, r"^(?:yes|yeah|yep|sure|right|ok|okay|exactly|of course)$",
           "All right. What follows from that?", "Good. Take me a step further."),
     _rule(10, r"^(?:no|nope|not really|not at all)$",

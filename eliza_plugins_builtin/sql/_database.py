@@ -72,12 +72,13 @@ class Database:
             deadline = time.monotonic() + BUSY_TIMEOUT
             with anyio.CancelScope(shield=True):
                 async with self._queue:
-                    done = self._try_in_place(work, writes) or (
-                        await self._in_thread(partial(self._run_slowly, work, writes, deadline)),
-                    )
-            return done[0]
+                    if done := self._try_in_place(work, writes):
+                        return done[0]
+                    slowly = partial(self._run_slowly, work, writes, deadline)
+                    result = await self._in_thread(slowly)
         except FAILURES as error:
             raise explain(error, self._place) from error
+        return result
 
     def _try_in_place(self, work: Work[T], writes: bool) -> tuple[T] | None:
         """Return the result, wrapped, or None if getting it would mean waiting."""

@@ -41,7 +41,6 @@ MIGRATIONS = [_VERSION_1]
 
 def read_version(connection: Connection, place: str) -> int:
     """Return the schema version, 0 for a blank database. Refuse one that we must not write to."""
-    version: int
     application, version, objects = connection.execute(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
@@ -59,7 +58,7 @@ def read_version(connection: Connection, place: str) -> int:
             f"{len(MIGRATIONS)}, and was left as it is",
             remedy="Upgrade eliza-core, or set ELIZA_STATE_DIR to another folder.",
         )
-    return version
+    return int(version)
 
 
 def migrate(connection: Connection, place: str) -> int:
