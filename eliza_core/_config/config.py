@@ -1,0 +1,88 @@
+"""eliza.json, read and checked."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast
+
+from attrs import field, frozen
+
+from .._contracts.errors import ConfigError
+from .document import read_json5
+from .includes import assemble
+from .locations import absolute_path
+from .schema import CONFIG
+from .shapes import check
+
+
+@frozen(kw_only=True)
+class Config:
+    """A config in which every key that we use has the right type. Build it with `load_config`.
+
+    `data` has its includes merged in and its null keys left out.
+    """
+
+    data: Mapping[str, Any] = field(factory=dict, repr=False)
+    path: Path | None = None
+    warnings: tuple[str, ...] = ()
+
+    def get(self, *keys: str, default: Any = None) -> Any:
+        """Return the value under a chain of keys, or `default` where the chain breaks."""
+        value: Any = self.data
+        for key in keys:
+            if not isinstance(value, Mapping) or key not in value:
+                return default
+            value = value[key]
+        return value
+
+    def resolve_path(self, text: str) -> Path:
+        """Expand `~`, and anchor a relative path at the file's folder, else the current one."""
+        return absolute_path(text, base=self.path.parent if self.path else None)
+
+    @property
+    def connectors_key(self) -> str:
+        """`connectors`, or the older `channels` in a config that has only that."""
+        legacy = "channels" in self.data and "connectors" not in self.data
+        return "channels" if legacy else "connectors"
+
+    @property
+    def connectors(self) -> Mapping[str, Mapping[str, Any]]:
+        """Each connector's fields. A bare true or false stands for its `enabled`."""
+        return {
+            name: {"enabled": fields} if isinstance(fields, bool) else fields
+            for name, fields in self.get(self.connectors_key, default={}).items()
+        }
+
+    @property
+    def agent(self) -> Mapping[str, Any]:
+        """The entry of `agents.list` that is marked `default`, else the first, else nothing."""
+        agents = self.get("agents", "list") or [{}]
+        chosen: Mapping[str, Any] = next((a for a in agents if a.get("default")), agents[0])
+        return chosen
+
+
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config | None
+
+
+def load_config(source: ConfigSource) -> Config:
+    """Read a file or copy a mapping, and check it. None gives an empty config.
+
+    Raises `ConfigError` for a file that is missing or does not parse, and for wrong values.
+    """
+    if source is None:
+        return Config()
+    if isinstance(source, Config):
+        return source
+    if not isinstance(source, str | os.PathLike | Mapping):
+        raise ConfigError(
+            f"config must be a path or a mapping, not {type(source).__name__}",
+            remedy="Pass the path of an eliza.json, or a dict with the same keys.",
+        )
+    path = None if isinstance(source, Mapping) else absolute_path(source)
+    origin = str(path or "config")
+    document = assemble(read_json5(path) if path else source, path)
+    warnings = check(document, CONFIG, origin=origin)
+    data = cast("dict[str, Any]", document)
+    if "connectors" in data and data.get("channels"):
+        warnings += (f"{origin}: channels is ignored beside connectors. Move its entries there.",)
+    return Config(data=data, path=path, warnings=warnings)

@@ -1,0 +1,122 @@
+"""The settings that eliza.json gives, each with the key that it came from."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from .._contracts.ids import plugin_id
+from .config import Config
+from .names import setting_name
+from .placeholders import REFERENCE
+from .values import Value, make_value
+
+_Row = tuple[str, object, str]
+"""A setting's name, what the file holds for it, and where."""
+
+
+class FileSettings:
+    """Reads settings out of a config. A value that is just `${NAME}` is taken from `env`."""
+
+    def __init__(self, config: Config, env: Mapping[str, str]) -> None:
+        self._config = config
+        self._env = env
+
+    def shared(self) -> Iterator[Value]:
+        """Yield what every plugin sees, strongest first."""
+        for rows in (self._variables(), self._sections(), self._agent(), self._key_settings()):
+            yield from (self._value(row) for row in rows if row[1] is not None)
+
+    def private(self) -> Iterator[tuple[str, Value]]:
+        """Yield each plugin's `config` with its id: keys as written, then by the connector rule."""
+        for name, entry in self._config.get("plugins", "entries", default={}).items():
+            plugin, where = plugin_id(name), f"plugins.entries.{name}.config"
+            fields = entry.get("config", {})
+            rows = [(key, raw, f"{where}.{key}") for key, raw in fields.items()]
+            unprefixed = {key: raw for key, raw in fields.items() if not key.isupper()}
+            rows += _prefixed(setting_name(plugin), unprefixed, where)
+            yield from ((plugin, self._value(row)) for row in rows)
+
+    def _value(self, row: _Row) -> Value:
+        key, raw, where = row
+        path = self._config.path
+        source = f"{path.name if path else 'config'}: {where}"
+        return make_value(key, self._expand(raw), source, base=path.parent if path else None)
+
+    def _expand(self, raw: Any) -> Any:
+        reference = REFERENCE.fullmatch(raw.strip()) if isinstance(raw, str) else None
+        if reference and self._env.get(reference[1], "").strip():
+            return self._env[reference[1]]
+        return raw
+
+    def _variables(self) -> Iterator[_Row]:
+        for key, raw in self._config.get("env", default={}).items():
+            if key not in ("vars", "shellEnv"):
+                yield key, raw, f"env.{key}"
+        for key, raw in self._config.get("env", "vars", default={}).items():
+            yield key, raw, f"env.vars.{key}"
+
+    def _sections(self) -> Iterator[_Row]:
+        config = self._config
+        for name, fields in config.connectors.items():
+            for prefix in dict.fromkeys(map(setting_name, (plugin_id(name), name))):
+                yield from _prefixed(prefix, fields, f"{config.connectors_key}.{name}")
+        yield from _prefixed("ELIZAOS_CLOUD", config.get("cloud", default={}), "cloud")
+        yield from _prefixed("LOCAL_EMBEDDING", config.get("embedding", default={}), "embedding")
+        if config.get("database", "provider", default="").strip().lower() == "postgres":
+            fields = config.get("database", "postgres", default={})
+            url = _postgres_url({key: self._expand(raw) for key, raw in fields.items()})
+            yield "POSTGRES_URL", url, "database.postgres"
+        yield "LOG_LEVEL", config.get("logging", "level"), "logging.level"
+
+    def _agent(self) -> Iterator[_Row]:
+        """The running agent's own entry comes before `agents.defaults`."""
+        agent = self._config.agent
+        index = self._config.get("agents", "list").index(agent) if agent else 0
+        defaults = self._config.get("agents", "defaults", default={})
+        for where, fields in ((f"agents.list[{index}]", agent), ("agents.defaults", defaults)):
+            model = fields.get("model", {})
+            if isinstance(model, str):
+                yield "MODEL_PROVIDER", model, f"{where}.model"
+            else:
+                yield "MODEL_PROVIDER", model.get("primary"), f"{where}.model.primary"
+                yield "MODEL_FALLBACKS", model.get("fallbacks"), f"{where}.model.fallbacks"
+            mode = fields.get("sandbox", {}).get("mode")
+            yield "ELIZA_SANDBOX_MODE", mode, f"{where}.sandbox.mode"
+            if workspace := fields.get("workspace", "").strip():
+                skills = self._config.resolve_path(self._expand(workspace)) / "skills"
+                yield "WORKSPACE_SKILLS_DIR", skills, f"{where}.workspace"
+
+    def _key_settings(self) -> Iterator[_Row]:
+        config = self._config
+        if folders := config.get("skills", "load", "extraDirs"):
+            resolved = [config.resolve_path(folder) for folder in folders if folder.strip()]
+            yield "EXTRA_SKILLS_DIRS", resolved, "skills.load.extraDirs"
+        yield "SKILLS_ALLOWLIST", config.get("skills", "allowBundled"), "skills.allowBundled"
+        yield "SKILLS_DENYLIST", config.get("skills", "denyBundled"), "skills.denyBundled"
+        if False in (config.get("features", "vision"), config.get("features", "vision", "enabled")):
+            yield "DISABLE_IMAGE_DESCRIPTION", True, "features.vision"
+
+
+def _prefixed(prefix: str, fields: Mapping[str, object], where: str) -> Iterator[_Row]:
+    for field, raw in fields.items():
+        key = f"{prefix}_{setting_name(field)}"
+        if isinstance(raw, Mapping):
+            yield from _prefixed(key, raw, f"{where}.{field}")
+        else:
+            yield key, raw, f"{where}.{field}"
+
+
+def _postgres_url(fields: Mapping[str, Any]) -> str:
+    def part(name: str, default: str = "") -> str:
+        return quote(str(fields.get(name) or default), safe="", errors="backslashreplace")
+
+    if url := fields.get("connectionString", "").strip():
+        return str(url)
+    host = fields.get("host", "")
+    host = f"[{host.strip('[]')}]" if host.count(":") > 1 else part("host", "localhost")
+    password = f":{part('password')}" if part("password") else ""
+    query = "?sslmode=require" if fields.get("ssl") else ""
+    return (
+        f"postgresql://{part('user', 'postgres')}{password}@{host}:{part('port', '5432')}"
+        f"/{part('database', 'postgres')}{query}"
+    )

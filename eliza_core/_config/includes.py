@@ -1,0 +1,112 @@
+"""`$include`: assembling one document from several files."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from .._contracts.errors import ConfigError
+from .._contracts.limits import MAX_FILE_BYTES, MAX_INCLUDE_DEPTH, MAX_NESTING, MEGABYTE
+from .document import read_json5
+from .locations import absolute_path
+
+MAX_INCLUDES = 1000
+_MAX_NUMBER_BITS = 1024
+_INCLUDE = "$include"
+
+
+def assemble(document: object, path: Path | None) -> object:
+    """Return a deep copy of `document`, which came from `path`, with its includes merged in.
+
+    Objects merge key by key, lists are joined, and anything else is replaced. A key that ends up
+    null is left out, so null undoes an included value.
+    """
+    return _without_nulls(_Assembly().copy(document, (path,) if path else (), 1))
+
+
+class _Assembly:
+    """Counts what is read, since ten levels of files that each include ten would never end."""
+
+    def __init__(self) -> None:
+        self._files = 0
+        self._bytes = 0
+
+    def copy(self, value: object, chain: tuple[Path, ...], depth: int) -> object:
+        if isinstance(value, int) and value.bit_length() > _MAX_NUMBER_BITS:
+            raise _error(chain, "a number is too large", "Put it in quotes.")
+        if not isinstance(value, Mapping | list | tuple):
+            return os.fspath(value) if isinstance(value, os.PathLike) else value
+        if depth > MAX_NESTING:
+            raise _error(chain, f"values are nested more than {MAX_NESTING} deep", "Flatten them.")
+        if not isinstance(value, Mapping):
+            return [self.copy(item, chain, depth + 1) for item in value]
+        own = {str(key): self.copy(item, chain, depth + 1) for key, item in value.items()}
+        if _INCLUDE not in own:
+            return own
+        included = self._include_all(own.pop(_INCLUDE), chain, depth)
+        if own and not isinstance(included, dict):
+            raise _error(
+                chain,
+                f"{_INCLUDE} has keys beside it, but what it names is not an object",
+                "Remove the other keys, or include an object.",
+            )
+        return _merge(included, own) if own else included
+
+    def _include_all(self, names: object, chain: tuple[Path, ...], depth: int) -> object:
+        merged: object = {}
+        for name in names if isinstance(names, list) else [names]:
+            if not isinstance(name, str) or not name.strip():
+                raise _error(
+                    chain, f"{_INCLUDE} must be a path or a list of paths", "Correct its value."
+                )
+            path = absolute_path(name, base=chain[-1].parent if chain else None)
+            merged = _merge(merged, self.copy(self._read(path, chain), (*chain, path), depth))
+        return merged
+
+    def _read(self, path: Path, chain: tuple[Path, ...]) -> object:
+        try:
+            document = read_json5(path)
+        except ConfigError as error:
+            raise ConfigError(
+                f"{error.problem} (included from {_origin(chain)})", remedy=error.remedy
+            ) from None
+        if any(path.samefile(earlier) for earlier in chain):
+            circle = " -> ".join(file.name for file in (*chain, path))
+            raise _error(chain, f"includes form a cycle: {circle}", "Remove one of them.")
+        if len(chain) > MAX_INCLUDE_DEPTH:
+            raise _error(
+                chain, f"includes are more than {MAX_INCLUDE_DEPTH} deep", "Merge some files."
+            )
+        self._files += 1
+        self._bytes += path.stat().st_size
+        if self._files > MAX_INCLUDES or self._bytes > MAX_FILE_BYTES:
+            raise _error(
+                chain,
+                f"includes add up to more than {MAX_INCLUDES} files "
+                f"or {MAX_FILE_BYTES // MEGABYTE} MB",
+                "Include each file once.",
+            )
+        return document
+
+
+def _merge(lower: object, upper: object) -> object:
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return lower | {key: _merge(lower.get(key), value) for key, value in upper.items()}
+    if isinstance(lower, list) and isinstance(upper, list):
+        return lower + upper
+    return upper
+
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return value
+
+
+def _origin(chain: tuple[Path, ...]) -> str:
+    return str(chain[-1]) if chain else "config"
+
+
+def _error(chain: tuple[Path, ...], problem: str, remedy: str) -> ConfigError:
+    return ConfigError(f"{_origin(chain)}: {problem}", remedy=remedy)
