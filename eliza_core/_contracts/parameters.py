@@ -29,17 +29,21 @@ _SCALARS = (str, int, float, bool)
 
 @frozen(kw_only=True)
 class Parameters:
-    """The JSON Schema of a handler's arguments, their annotations, and what cannot be expressed."""
+    """The JSON Schema of a handler's arguments, their annotations, and what cannot be expressed.
+
+    `reserved` names are already filled, so that not even `**kwargs` may be given them.
+    """
 
     schema: dict[str, Any]
     annotations: dict[str, Any]
     faults: list[str]
+    reserved: set[str]
 
 
 def read_parameters(handler: Callable[..., object]) -> Parameters:
     """Describe every parameter of `handler` after the first, which takes the context."""
     schema: dict[str, Any] = {"type": "object", "properties": {}, "additionalProperties": False}
-    found = Parameters(schema=schema, annotations={}, faults=[])
+    found = Parameters(schema=schema, annotations={}, faults=[], reserved=set())
     try:
         context, *parameters = inspect.signature(handler).parameters.values()
     except (TypeError, ValueError):
@@ -47,13 +51,17 @@ def read_parameters(handler: Callable[..., object]) -> Parameters:
     if context.annotation in (*_SCALARS, *(kind.__name__ for kind in _SCALARS)):
         found.faults.append(f"parameter {context.name!r} would get the context: put `ctx` first")
     # What a partial has fixed, such as a client or a token, is not the model's to see or change.
-    fixed = handler.keywords if isinstance(handler, partial) else {}
+    found.reserved.update(handler.keywords if isinstance(handler, partial) else ())
+    if context.kind is context.POSITIONAL_OR_KEYWORD:
+        found.reserved.add(context.name)
     for parameter in parameters:
         if parameter.kind is parameter.VAR_KEYWORD:
             del schema["additionalProperties"]
         elif parameter.kind is parameter.POSITIONAL_ONLY:
             found.faults.append(f"parameter {parameter.name!r} is passed by name: put it after `/`")
-        elif parameter.kind is not parameter.VAR_POSITIONAL and parameter.name not in fixed:
+        elif (
+            parameter.kind is not parameter.VAR_POSITIONAL and parameter.name not in found.reserved
+        ):
             _add(parameter, handler, found)
     return found
 

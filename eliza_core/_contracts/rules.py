@@ -5,7 +5,6 @@ Faults name a wrong value's type rather than quote it, since it may be a secret.
 """
 
 import inspect
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
@@ -18,6 +17,7 @@ from .models import ModelType
 from .parameters import read_parameters
 from .plugin import Plugin
 from .routes import Route
+from .schemas import schema_faults
 from .service import Service
 from .setting import Setting
 
@@ -101,22 +101,6 @@ def _function(*arguments: str, optional: bool = False) -> Rule:
             yield f"must be a function of ({', '.join(arguments)}), not {kind_of(value)}"
 
     return rule
-
-
-def _schema(schema: object) -> Iterator[str]:
-    if not isinstance(schema, Mapping) or schema.get("type", "object") != "object":
-        yield 'must be a JSON Schema like {"type": "object", "properties": {...}}'
-        return
-    properties = schema.get("properties", {})
-    if not isinstance(properties, Mapping) or not all(
-        isinstance(name, str) and isinstance(entry, Mapping) for name, entry in properties.items()
-    ):
-        yield 'must have "properties" that map each name to a schema'
-    yield from (f'"required" {fault}' for fault in _texts(schema.get("required", ())))
-    try:
-        json.dumps(dict(schema), allow_nan=False)
-    except (TypeError, ValueError) as error:
-        yield f"must hold only JSON: {error}"
 
 
 def _services(services: Any) -> Iterator[str]:
@@ -203,7 +187,7 @@ def _handler_fits_parameters(action: Action) -> Iterator[str]:
     derived = read_parameters(action.handler)
     if derived.faults and action.parameters == derived.schema:
         yield from (f"`handler` {fault}" for fault in derived.faults)
-    elif not any(_schema(action.parameters)):
+    elif not any(schema_faults(action.parameters)):
         keywords = action.parameters.get("properties", {})
         for fault in _signature_faults(action.handler, "ctx", **keywords):
             yield f"`handler` {fault}"
@@ -225,7 +209,7 @@ FIELD_RULES: Mapping[type, Mapping[str, Rule]] = {
     Action: {
         "name": _matching(_ACTION_NAME, "1 to 64 of A-Z, a-z, 0-9, _ and -, as model APIs demand"),
         "description": _text,
-        "parameters": _schema,
+        "parameters": schema_faults,
         "similes": _texts,
         "validate": _function("ctx", optional=True),
         "access": _one_of("owner", "anyone"),

@@ -42,7 +42,7 @@ def to_plugin(export: object) -> tuple[Plugin | None, list[str]]:
 
 
 def _with_own_components(plugin: Plugin, faults: list[str]) -> Plugin:
-    converted = {}
+    converted: dict[str, Any] = {}
     for field in _COMPONENTS:
         given = getattr(plugin, field)
         components = _components(field, given, faults)
@@ -98,17 +98,14 @@ def _convert(cls: type, source: object, faults: list[str]) -> Any:
 
 
 def _wrong_kind(cls: type, source: object) -> str | None:
-    if callable(source) and not isinstance(source, type) and peek(source, _key_field(cls)) is None:
+    first_field = attrs.fields(cls)[0].name
+    if callable(source) and not isinstance(source, type) and peek(source, first_field) is None:
         name = peek(source, "__name__") or kind_of(source)
         call = f"{cls.__name__}({name})" if cls in (Action, Evaluator) else f"{cls.__name__}(...)"
         return f"`{name}` is a bare function: write {call}"
     if isinstance(source, _NEVER_WRITTEN_OUT):
         return f"expected an instance of {cls.__name__} or a mapping, not {kind_of(source)}"
     return None
-
-
-def _key_field(cls: type) -> str:
-    return attrs.fields(cls)[0].name
 
 
 def _build(cls: type, source: object, faults: list[str]) -> tuple[Any, list[str]]:

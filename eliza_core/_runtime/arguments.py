@@ -53,8 +53,10 @@ def check_arguments(action: Action, arguments: Mapping[str, Any]) -> dict[str, A
     """
     faults: list[str] = []
     checked = _check_object(arguments, callable_schema(action), "", faults)
+    parameters = read_parameters(action.handler)
+    faults += (f"`{name}` cannot be given" for name in checked if name in parameters.reserved)
     if not faults:
-        for name, annotation in read_parameters(action.handler).annotations.items():
+        for name, annotation in parameters.annotations.items():
             try:
                 if name in checked:
                     checked[name] = from_json(checked[name], annotation)
@@ -155,7 +157,7 @@ def _broken_limits(value: Any, schema: Schema) -> Iterator[str]:
 def _is_kind(value: object, kind: str | None) -> bool:
     if isinstance(value, float) and not math.isfinite(value):
         return False
-    if kind not in _KINDS:
+    if kind is None or kind not in _KINDS:
         return True
     return isinstance(value, _KINDS[kind][1]) and isinstance(value, bool) == (kind == "boolean")
 
