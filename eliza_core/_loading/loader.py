@@ -1,0 +1,180 @@
+"""The loader: runs the steps of loading for one runtime."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from types import ModuleType
+
+from attrs import evolve, field, frozen
+
+from .._config.cascade import Cascade
+from .._config.config import Config
+from .._contracts.deadlines import PLUGIN_TIMEOUT, PROVIDER_TIMEOUT
+from .._contracts.errors import PluginError
+from .._contracts.plugin import Plugin
+from .._contracts.reports import PluginReport, PluginState
+from .assembly import Assembly
+from .compatibility import obstacle
+from .core_hooks import CoreHooks
+from .discovery import Candidate, discover
+from .hooks import Hooks
+from .importing import Importer
+from .precedence import Contest, contests, label
+from .selection import Wish, decide, denials, is_system_variable
+from .survey import SAFE_MODE, Plan, Row, Survey, row_for
+
+
+@frozen(kw_only=True)
+class Loaded:
+    """The imported `plugins` in plugin order, and a report for every known id.
+
+    Call `release()` when the runtime has stopped, to let go of the drop-ins' modules.
+    """
+
+    plugins: Mapping[str, Plugin]
+    reports: Mapping[str, PluginReport]
+    problems: tuple[str, ...]
+    release: Callable[[], None] = field(repr=False)
+
+
+@frozen(kw_only=True)
+class _Findings:
+    contests: Mapping[str, Contest]
+    wishes: Sequence[Wish]
+    hooks: Sequence[tuple[Candidate, Wish]]
+    problems: Sequence[str]
+
+
+class Loader:
+    """Finds, selects and imports one runtime's plugins. No broken plugin makes it raise.
+
+    `plugins` holds plugin-shaped objects, ids and `PathLike` drop-ins; `extra` the `--plugin`
+    values; `wanted` the character's plugin names. `safe` leaves out all but the core plugins,
+    and the `eliza.hooks` group. `warn` hears of hooks that fail in `notify`.
+    """
+
+    def __init__(
+        self,
+        cascade: Cascade,
+        config: Config,
+        *,
+        plugins: Sequence[object] = (),
+        extra: Sequence[str] = (),
+        wanted: Sequence[str] = (),
+        hooks: Sequence[object] = (),
+        safe: bool = False,
+        warn: Callable[[str], None] | None = None,
+    ) -> None:
+        self._cascade = cascade
+        self._config = config
+        self._named = (plugins, extra, wanted)
+        self._given_hooks = hooks
+        self._safe = safe
+        self._warn = warn
+        self._seconds = cascade.get(PLUGIN_TIMEOUT)
+        self._hook_faults: list[tuple[str, PluginError]] = []
+        self._hooks = Hooks(
+            seconds=self._seconds,
+            listener_seconds=min(self._seconds, cascade.get(PROVIDER_TIMEOUT)),
+            report=lambda name, fault: self._hook_faults.append((name, fault)),
+        )
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """The faults of hook implementations so far."""
+        return tuple(f"hook {name} is left out: {fault}" for name, fault in self._hook_faults)
+
+    def survey(self) -> Survey:
+        """Discover and select, importing no plugin. `eliza.hooks` entries are imported."""
+        plan = self._plan()
+        errors = plan.displace(plan.cloud_vetoes())
+        rows = [row for id in plan.ids() for row in plan.rows(id)]
+        rows += (self._hook_row(entry, wish) for entry, wish in self._findings.hooks)
+        problems = (*self._findings.problems, *self.problems, *map(str, errors))
+        return Survey(rows=tuple(rows), problems=problems)
+
+    def load(self) -> Loaded:
+        """Import the selected plugins, and what they depend on.
+
+        Raises `ConfigError` if a named model belongs to a provider that the cloud displaces.
+        """
+        assembly = Assembly(self._plan(), self._hooks, seconds=self._seconds)
+        try:
+            assembly.run()
+        except BaseException:
+            assembly.release()
+            raise
+        return Loaded(
+            plugins=assembly.plugins(),
+            reports=assembly.reports(),
+            problems=(*self._findings.problems, *self.problems),
+            release=assembly.release,
+        )
+
+    def notify(self, report: PluginReport) -> None:
+        """Tell the hooks that a plugin's state changed."""
+        known = len(self._hook_faults)
+        self._hooks.call.eliza_plugin_state_changed(report=report)
+        if self._warn and len(self._hook_faults) > known:
+            for problem in self.problems[known:]:
+                self._warn(problem)
+
+    def _plan(self) -> Plan:
+        return Plan(self._findings.contests, self._findings.wishes, self._cascade, safe=self._safe)
+
+    @cached_property
+    def _findings(self) -> _Findings:
+        """Set up the hooks, then run discovery and selection, once."""
+        installed = discover()
+        denied = decide(denials(self._config))
+        entries = [(entry, self._add_hook_entry(entry, denied)) for entry in installed.hooks]
+        for source in self._given_hooks:
+            named = source if isinstance(source, ModuleType) or callable(source) else type(source)
+            self._hooks.add(source, name=getattr(named, "__name__", type(source).__name__))
+        # Added last, so that it is asked first and its wishes set the plugin order.
+        core = CoreHooks(self._cascade, self._config, installed, seconds=self._seconds)
+        core.ask(*self._named)
+        self._hooks.add_own(core)
+
+        call, data = self._hooks.call, self._config.data
+        found = tuple(chain.from_iterable(call.eliza_discover_plugins(config=data)))
+        votes = call.eliza_select_plugins(
+            candidates=found, config=data, get_setting=self._cascade.get
+        )
+        return _Findings(
+            contests=contests(found, self._config, safe=self._safe),
+            wishes=list(chain.from_iterable(votes)),
+            hooks=entries,
+            problems=[*map(str, core.problems), *_refused_triggers(found)],
+        )
+
+    def _add_hook_entry(self, entry: Candidate, denied: Mapping[str, Wish]) -> Wish:
+        if entry.id in denied:
+            return denied[entry.id]
+        if self._safe:
+            return Wish(id=entry.id, wanted=False, reason=SAFE_MODE[0], remedy=SAFE_MODE[1])
+        try:
+            if fault := obstacle(entry):
+                raise fault
+            self._hooks.add(Importer(seconds=self._seconds).load(entry), name=_hook_name(entry))
+        except PluginError as error:
+            self._hook_faults.append((_hook_name(entry), error))
+        return Wish(id=entry.id, reason="an installed hook runs unless it is in plugins.deny")
+
+    def _hook_row(self, entry: Candidate, wish: Wish) -> Row:
+        faults = (fault for name, fault in self._hook_faults if name == _hook_name(entry))
+        row = evolve(row_for(entry, wish, next(faults, None)), kind="hook")
+        return evolve(row, state=PluginState.ACTIVE) if row.state is PluginState.PENDING else row
+
+
+def _hook_name(entry: Candidate) -> str:
+    return f"{entry.id} of {label(entry)}"
+
+
+def _refused_triggers(candidates: Iterable[Candidate]) -> Iterator[str]:
+    for candidate in candidates:
+        for key in filter(is_system_variable, candidate.triggers):
+            yield (
+                f"{label(candidate)}: the trigger {key} is ignored, as it is a system variable. "
+                f'To use the plugin, add "{candidate.id}" to plugins.allow.'
+            )
