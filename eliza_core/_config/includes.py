@@ -33,6 +33,8 @@ class _Assembly:
     def copy(self, value: object, chain: tuple[Path, ...], depth: int) -> object:
         if isinstance(value, int) and value.bit_length() > _MAX_NUMBER_BITS:
             raise _error(chain, "a number is too large", "Put it in quotes.")
+        if isinstance(value, float) and value.is_integer():
+            return int(value)  # JSON has one kind of number: a port or an id may arrive as 80.0.
         if not isinstance(value, Mapping | list | tuple):
             return os.fspath(value) if isinstance(value, os.PathLike) else value
         if depth > MAX_NESTING:

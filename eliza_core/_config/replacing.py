@@ -9,12 +9,13 @@ def replace_all(text: AnyStr, table: Mapping[AnyStr, AnyStr]) -> AnyStr:
 
     Replacements are not searched again, and an empty needle matches nothing.
     """
-    parts = []
+    parts: list[AnyStr] = []
     done = 0
     for start, needle in _matches(text, table):
         parts += [text[done:start], table[needle]]
         done = start + len(needle)
-    return text[:0].join([*parts, text[done:]]) if parts else text
+    parts.append(text[done:])
+    return text[:0].join(parts)
 
 
 class StreamReplacer(Generic[AnyStr]):

@@ -11,7 +11,7 @@ from .._contracts.errors import ConfigError
 _MAX_FAULTS = 20
 _MAX_SPELLING_CHECKS = 500
 _SIMILAR = 0.75
-_KINDS = {bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list"}
+_KINDS = {bool: "true or false", int: "a number", float: "a decimal", str: "text", list: "a list"}
 
 
 @frozen
