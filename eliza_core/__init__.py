@@ -5,7 +5,7 @@ from importlib import import_module as _import_module
 from ._contracts.version import VERSION as __version__  # noqa: F401
 
 _NAMES = {
-    "_boot": ["create_runtime"],
+    "_boot.creation": ["create_runtime"],
     "_config.characters": ["build_character_from_config"],
     "_contracts.character": ["Character"],
     "_contracts.components": [

@@ -89,6 +89,10 @@ class Cascade:
         layers = (self._file, *self._entries.values(), self._character, self._settings, self._core)
         return sorted(set(self._declared).union(*layers))
 
+    def private_keys(self, plugin: str) -> list[str]:
+        """Return the keys under the plugin's own entry in the file."""
+        return list(self._entries.get(plugin, ()))
+
     @overload
     def get(self, setting: Setting[T], *, plugin: str | None = None) -> T: ...
     @overload

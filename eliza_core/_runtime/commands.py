@@ -8,7 +8,8 @@ from attrs import frozen
 
 from .._contracts.components import Action
 from .._contracts.foreign import likely_meant
-from .arguments import ArgumentError, Schema, alternatives, callable_schema
+from .arguments import ArgumentError, callable_schema
+from .schemas import Schema, alternatives
 
 _COMMAND = re.compile(r"/([\w-]+)(?!\S)")
 _WORD_START = re.compile(r"(?=\S)(?:(?P<key>[^\W\d][\w-]{0,63})=)?")

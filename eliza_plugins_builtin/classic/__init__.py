@@ -19,7 +19,8 @@ async def _answer(runtime: Runtime, request: TextRequest) -> str:
 
 plugin = Plugin(
     name="classic",
-    description="Offline pattern matching in the manner of ELIZA. It is no language model.",
+    description="Offline pattern matching, and no language model. To get one, set a provider's "
+    "key, such as OPENAI_API_KEY, and install its plugin.",
     priority=Plugin.LAST_RESORT,
     models={ModelType.TEXT_LARGE: _answer, ModelType.TEXT_SMALL: _answer},
 )

@@ -1,0 +1,1 @@
+"""The bootstrap: config, then loading, then the runtime."""

@@ -1,0 +1,71 @@
+"""The rest of the bootstrap: loading the plugins and building the runtime."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from .._config.log_masking import masking_logs
+from .._contracts.character import Character
+from .._loading.loader import Loader
+from .._runtime.agent import AgentRuntime, assemble
+from .._runtime.options import Setup
+from .configuration import Configuration, StrPath, configure, loader_for
+
+
+def create_runtime(
+    *,
+    config: StrPath | Mapping[str, Any] | None = None,
+    env: Mapping[str, str] | None = None,
+    state_dir: StrPath | None = None,
+    character: Character | None = None,
+    plugins: Iterable[object] = (),
+    settings: Mapping[str, object] | None = None,
+    hooks: Iterable[object] = (),
+    strict: bool = False,
+    listen: bool = False,
+    sandbox_audit_handler: Callable[[Any], object] | None = None,
+) -> AgentRuntime:
+    """Read the config, load the plugins that it selects, and return a runtime not yet started.
+
+    It reads and writes only where its arguments, `ELIZA_CONFIG_PATH` or `ELIZA_STATE_DIR` point,
+    and otherwise keeps the history in memory. `env` defaults to `os.environ`. `plugins` adds
+    plugin objects, ids of installed plugins, and `Path`s of drop-ins. With `strict`, starting
+    raises `PluginError` unless every chosen plugin is active. With `listen`, connectors and
+    servers start too. Raises `ConfigError`.
+    """
+    configuration = configure(
+        config=config,
+        env=os.environ if env is None else env,
+        state_dir=state_dir,
+        character=character,
+        settings=settings,
+    )
+    return build_runtime(
+        configuration,
+        loader_for(configuration, plugins=plugins, hooks=hooks),
+        strict=strict,
+        listen=listen,
+        sandbox_audit_handler=sandbox_audit_handler,
+    )
+
+
+def build_runtime(configuration: Configuration, loader: Loader, **options: Any) -> AgentRuntime:
+    """Import what `loader` selects. `options` are fields of `Setup`."""
+    with masking_logs(configuration.cascade.secrets):
+        loaded = loader.load()
+    setup = Setup(
+        character=configuration.character,
+        cascade=configuration.cascade,
+        state_dir=configuration.state_dir,
+        plugins=loaded.plugins,
+        reports=loaded.reports,
+        notices=(*configuration.notices, *loaded.problems),
+        listener=loader.notify,
+        release=loaded.release,
+        **options,
+    )
+    try:
+        return assemble(setup)
+    except BaseException:
+        loaded.release()
+        raise

@@ -1,0 +1,95 @@
+"""Running a runtime for a command.
+
+The event loop gets a thread of its own. The main thread stays free for line editing and for
+signals, which therefore work even while a plugin blocks the loop.
+"""
+
+import asyncio
+import concurrent.futures
+import signal
+import threading
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from .._boot.configuration import loader_for
+from .._boot.creation import build_runtime
+from .._runtime.agent import AgentRuntime
+from .invocation import Invocation
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.2
+"""On Windows a wait without a limit is deaf to Ctrl-C."""
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, raised in the main thread just as Ctrl-C is."""
+
+
+class LoopThread:
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._spin, name="eliza-loop", daemon=True)
+        self._thread.start()
+
+    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Wait for `coroutine`. Ctrl-C cancels it."""
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        try:
+            while not future.done():
+                concurrent.futures.wait([future], _POLL_SECONDS)
+        finally:
+            future.cancel()
+        return future.result()
+
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop)
+        self._thread.join(1)
+
+    def _spin(self) -> None:
+        while not self._loop.is_closed():
+            # asyncio lets these end the loop, even from a task that a plugin started by itself.
+            with suppress(SystemExit, KeyboardInterrupt):
+                self._loop.run_forever()
+                self._loop.close()
+
+    async def _wind_down(self) -> None:
+        if leftovers := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in leftovers:
+                task.cancel()
+            await asyncio.wait(leftovers)
+        await self._loop.shutdown_asyncgens()
+        self._loop.stop()
+
+
+@contextmanager
+def hosted(invocation: Invocation, *, listen: bool) -> Iterator[tuple[AgentRuntime, LoopThread]]:
+    """Boot and start the agent, and stop it in good order. A second signal cuts that short."""
+    with _sigterm_as_interrupt():
+        configuration = invocation.configure()
+        runtime = build_runtime(
+            configuration,
+            loader_for(configuration, extra=invocation.plugins),
+            listen=listen,
+            log_level="debug" if invocation.debug else None,
+        )
+        loop = LoopThread()
+        try:
+            loop.run(runtime.initialize())
+            yield runtime, loop
+        finally:
+            loop.run(runtime.stop())
+            loop.close()
+
+
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    def terminate(*_: object) -> None:
+        raise Terminated
+
+    previous = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,71 @@
+"""One run of the command, and the options that its subcommands share."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, redirect_stdout
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from .._boot.configuration import Configuration
+
+
+class Invocation:
+    """Holds what the shared options said. `results` is the real standard output."""
+
+    def __init__(self) -> None:
+        self.debug = False
+        self.config: str | None = None
+        self.plugins: tuple[str, ...] = ()
+        self.results = sys.stdout
+        self.resources = ExitStack()
+        self.mask: Callable[[str], str] = str
+
+    def configure(self) -> Configuration:
+        """Read the config. From here on logs, and whatever plugins print, go to stderr."""
+        from .._boot.configuration import configure
+        from .logs import logging_to_stderr
+
+        self.resources.enter_context(logging_to_stderr(debug=self.debug))
+        self.resources.enter_context(redirect_stdout(sys.stderr))
+        configuration = configure(config=self.config, env=os.environ, user_folders=True)
+        self.mask = configuration.cascade.secrets.mask
+        return configuration
+
+
+def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value and parameter.name:
+        setattr(ctx.ensure_object(Invocation), parameter.name, value)
+
+
+pass_invocation = click.make_pass_decorator(Invocation, ensure=True)
+
+debug_option = click.option(
+    "--debug",
+    is_flag=True,
+    expose_value=False,
+    callback=_remember,
+    help="Log everything, and show tracebacks.",
+)
+config_option = click.option(
+    "--config",
+    type=click.Path(),
+    metavar="FILE",
+    expose_value=False,
+    callback=_remember,
+    help="Use this eliza.json.",
+)
+plugin_option = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    metavar="ID_OR_PATH",
+    expose_value=False,
+    callback=_remember,
+    help="Also load this installed plugin, .py file or package. Can be repeated.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

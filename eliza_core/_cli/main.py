@@ -1,0 +1,74 @@
+"""The command's entry point: dispatch, error reporting and exit."""
+
+import importlib
+import os
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from typing import NoReturn
+
+import click
+
+from .._contracts.errors import ElizaError, describe
+from .._contracts.version import VERSION
+from .invocation import Invocation, debug_option
+from .terminal import notice
+
+_COMMANDS = ("chat", "start", "plugins")
+_EXIT_SECONDS = 2.0
+_INTERRUPTED = 130
+
+
+class _LazyGroup(click.Group):
+    """Imports a command's module only when that command is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"{__package__}.{cmd_name}"), cmd_name
+        )
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="eliza-core")
+@debug_option
+def eliza() -> None:
+    """Run an Eliza agent, and look after its plugins."""
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run the command line and return its exit status."""
+    invocation = Invocation()
+    try:
+        with invocation.resources:
+            status = eliza.main(arguments, "eliza", standalone_mode=False, obj=invocation)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        return _INTERRUPTED
+    except Exception as error:  # noqa: BLE001 - a traceback is shown only on request
+        if invocation.debug:
+            notice(invocation.mask("".join(traceback.format_exception(error))))
+        if not isinstance(error, ElizaError):
+            error = ElizaError(describe(error), remedy="Run it again with --debug for details.")
+        notice(invocation.mask(f"error: {error}"))
+        return 1
+    return status if isinstance(status, int) else 0
+
+
+def main() -> NoReturn:
+    status = run()
+    # Python waits at exit for threads that plugins have left running. We wait only a moment.
+    watchdog = threading.Timer(_EXIT_SECONDS, os._exit, [status])
+    watchdog.daemon = True
+    watchdog.start()
+    with suppress(OSError):
+        sys.stdout.flush()
+    sys.exit(status)

@@ -1,0 +1,213 @@
+"""The one place where the runtime calls plugin code."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import anyio
+from attrs import frozen
+
+from .._config.cascade import Cascade
+from .._contracts.deadlines import DEADLINES
+from .._contracts.errors import ConfigError, ElizaError, PluginError, describe
+from .._contracts.reports import Span
+from .._contracts.setting import Setting
+from .slots import Slot
+from .tasks import Task, Tasks, abandon
+from .threads import Workers
+from .tracing import record
+
+T = TypeVar("T")
+
+
+@frozen
+class Site:
+    """Names a piece of plugin code and the setting that limits its time.
+
+    A `quiet` site's failures are not logged, because its caller reports them.
+    """
+
+    slot: Slot
+    kind: str
+    name: str
+    deadline: Setting[float]
+    quiet: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}".strip()
+
+
+class CallError(PluginError):
+    """Plugin code raised `error`, or ran late if that is None. `cause` says which, masked."""
+
+    def __init__(self, site: Site, cause: str, remedy: str, error: BaseException | None) -> None:
+        super().__init__(f"{site} failed: {cause}", remedy=remedy)
+        self.cause = cause
+        self.error = error
+        self.traceback = ""
+
+    @property
+    def message(self) -> str:
+        """The cause without the name of the exception's class."""
+        return self.cause.removeprefix(f"{type(self.error).__name__}: ")
+
+
+def wrong_type(value: object, expected: str) -> PluginError:
+    return PluginError(f"it returned {type(value).__name__}, not {expected}")
+
+
+class Call(Generic[T]):
+    """A call in progress, in a task of its own so that it can be left behind."""
+
+    def __init__(self, site: Site, seconds: float) -> None:
+        self.site = site
+        self.task: Task[T]
+        self._seconds = seconds
+        self._began = time.time()
+        self._clock = time.perf_counter()
+        self._took: float | None = None
+        self._deadline = anyio.current_time() + seconds
+
+    def extend(self) -> None:
+        """Start the deadline afresh, because the call has shown a sign of life."""
+        self._deadline = anyio.current_time() + self._seconds
+
+    def stop_clock(self) -> None:
+        self._took = time.perf_counter() - self._clock
+
+    def span(self, error: str = "") -> Span:
+        site = self.site
+        return Span(
+            kind=site.kind,
+            name=site.name,
+            plugin=site.slot.id,
+            start=self._began,
+            seconds=self._took or time.perf_counter() - self._clock,
+            error=error,
+        )
+
+    async def wait(self) -> None:
+        while not self.task.done.is_set() and anyio.current_time() < self._deadline:
+            with anyio.CancelScope(deadline=self._deadline):
+                await self.task.done.wait()
+
+
+class Boundary:
+    """Turns whatever plugin code does, short of Ctrl-C, into a value or a `CallError`, on time."""
+
+    def __init__(self, cascade: Cascade, tasks: Tasks, workers: Workers) -> None:
+        self._mask = cascade.secrets.mask
+        self._tasks = tasks
+        self._workers = workers
+        self._seconds = {setting.key: _positive(cascade, setting) for setting in DEADLINES}
+
+    def seconds(self, deadline: Setting[float]) -> float:
+        return self._seconds[deadline.key]
+
+    async def invoke(self, slot: Slot, function: Callable[..., object], *args: object) -> Any:
+        """Call a sync or async function, unguarded: for use within a job."""
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            result = function(*args)
+        else:
+            result = await self._workers.run(slot.id, partial(function, *args))
+        return await result if inspect.isawaitable(result) else result
+
+    def start_job(self, site: Site, job: Callable[[Call[T]], Awaitable[T]]) -> Call[T]:
+        """Begin `job`, which is core code that calls plugin code. Pass the result to `finish`."""
+        call: Call[T] = Call(site, self.seconds(site.deadline))
+
+        async def timed() -> T:
+            try:
+                return await job(call)
+            finally:
+                call.stop_clock()
+
+        call.task = self._tasks.start(timed)
+        return call
+
+    def start(
+        self,
+        site: Site,
+        function: Callable[..., object],
+        *args: object,
+        convert: Callable[[Any], T],
+    ) -> Call[T]:
+        """Begin `function(*args)`. `convert` reads its result, and raises if that is no good."""
+
+        async def job(_: Call[T]) -> T:
+            return convert(await self.invoke(site.slot, function, *args))
+
+        return self.start_job(site, job)
+
+    async def finish_all(self, calls: Sequence[Call[T]]) -> list[T | CallError]:
+        """Wait for each call until its deadline, and give its value or its failure."""
+        try:
+            for call in calls:
+                await call.wait()
+        finally:
+            late = {call for call in calls if not call.task.done.is_set()}
+            await abandon(*(call.task for call in late))
+        return [self._outcome(call, late=call in late) for call in calls]
+
+    async def finish(self, call: Call[T]) -> T:
+        """Wait for one call. Raises `CallError`."""
+        [outcome] = await self.finish_all([call])
+        if isinstance(outcome, CallError):
+            raise outcome
+        return outcome
+
+    async def call(
+        self,
+        site: Site,
+        function: Callable[..., object],
+        *args: object,
+        convert: Callable[[Any], T],
+    ) -> T:
+        return await self.finish(self.start(site, function, *args, convert=convert))
+
+    def failure(self, site: Site, error: BaseException | None) -> CallError:
+        """Describe an exception from plugin code, or with None its missed deadline."""
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        if error is None:
+            cause = f"it timed out after {self.seconds(site.deadline):g} s"
+            return CallError(site, cause, f"Raise {site.deadline.key} if it needs longer.", None)
+        remedy = error.remedy if isinstance(error, ElizaError) else ""
+        remedy = remedy or "Fix or update the plugin, or add it to plugins.deny."
+        failure = CallError(site, self._mask(describe(error)), self._mask(remedy), error)
+        detail = "".join(traceback.format_exception(error))
+        failure.traceback = self._mask(detail)
+        # An embedder may print the chain, so an exception that holds a secret stays out of it.
+        failure.__cause__ = error if detail == failure.traceback else PluginError(failure.traceback)
+        return failure
+
+    def _outcome(self, call: Call[T], *, late: bool) -> T | CallError:
+        site = call.site
+        if call.task.returned and not late:
+            record(call.span())
+            site.slot.set_warning(str(site), None)
+            return call.task.value
+        failure = self.failure(site, None if late else call.task.error)
+        record(call.span(failure.cause))
+        site.slot.set_warning(str(site), str(failure), log=not site.quiet)
+        site.slot.logger.debug("%s\n%s", failure.problem, failure.traceback)
+        return failure
+
+
+def ignore(_: object) -> None:
+    """The `convert` for a call whose result means nothing."""
+
+
+def _positive(cascade: Cascade, setting: Setting[float]) -> float:
+    seconds = cascade.get(setting)
+    if not 0 < seconds < math.inf:
+        raise ConfigError(
+            f"{setting.key} is {seconds:g}", remedy="Set it to a number of seconds above 0."
+        )
+    return seconds

@@ -1,0 +1,232 @@
+"""The parts of one runtime, wired together, and their start and stop."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import ExitStack
+from enum import Enum, auto
+from typing import TYPE_CHECKING, TypeVar
+
+import anyio
+import anyio.from_thread
+import anyio.lowlevel
+
+from .._config.log_levels import log_level_number
+from .._config.log_masking import masking_logs
+from .._contracts.components import State
+from .._contracts.deadlines import PLUGIN_TIMEOUT
+from .._contracts.errors import NotRunningError, PluginError
+from .._contracts.messages import Message
+from .._contracts.plugin import Plugin, declared_settings
+from .._contracts.reports import PluginReport, PluginState
+from .._contracts.runtime import Runtime
+from .boundary import Boundary
+from .events import Events
+from .history import History
+from .lifecycle import Lifecycle
+from .logs import RuntimeLogger
+from .models import Models
+from .options import Setup, TurnOptions
+from .prompt import describe_character
+from .providers import compose_state
+from .registry import TROUBLED, Registry
+from .rooms import Rooms
+from .tasks import Tasks
+from .threads import Workers
+
+if TYPE_CHECKING:
+    import httpx2
+
+T = TypeVar("T")
+
+
+class _Phase(Enum):
+    NEW = auto()
+    RUNNING = auto()
+    STOPPING = auto()
+
+
+class Engine:
+    """The state that every view of one runtime shares. It runs once."""
+
+    def __init__(self, setup: Setup, view: Callable[[Engine, str], Runtime]) -> None:
+        self.setup = setup
+        self.character = setup.character
+        self.character_text = describe_character(setup.character)
+        self.cascade = cascade = setup.cascade
+        self.mask = cascade.secrets.mask
+        self.options = TurnOptions.of(setup)
+        self.logger = RuntimeLogger()
+        self.logger.setLevel(
+            log_level_number(setup.log_level or cascade.get("LOG_LEVEL") or "warn")
+        )
+        self.tasks = Tasks(self.logger)
+        self.afterwork = Tasks(self.logger)
+        self._closing = Tasks(self.logger)
+        self._workers = Workers()
+        self.boundary = Boundary(cascade, self.tasks, self._workers)
+        self.registry = Registry(
+            secrets=cascade.secrets,
+            logger=self.logger,
+            listener=setup.listener,
+            view=lambda id_: view(self, id_),
+        )
+        self.history = History(self.boundary)
+        self.events = Events(self.registry, self.boundary)
+        self.models = Models(self.registry, self.boundary, cascade, self.events)
+        self.rooms = Rooms()
+        self._lifecycle = Lifecycle(
+            registry=self.registry,
+            boundary=self.boundary,
+            cascade=cascade,
+            history=self.history,
+            tasks=self.tasks,
+            listen=setup.listen,
+        )
+        self._phase = _Phase.NEW
+        self._settled = anyio.Event()
+        self._stopped = anyio.Event()
+        self._exit = ExitStack()
+        self._http: httpx2.AsyncClient | None = None
+        self._loop: tuple[int, anyio.lowlevel.EventLoopToken] | None = None
+        for id_, plugin in setup.plugins.items():
+            self._add(plugin, setup.reports[id_])
+        for report in setup.reports.values():  # Only now are all the secrets known.
+            self.registry.store(report)
+
+    def _add(self, plugin: Plugin, report: PluginReport) -> None:
+        self.cascade.declare(report.id, declared_settings(plugin))
+        self.registry.add(plugin, report)
+
+    async def register(self, plugin: Plugin | None, report: PluginReport) -> PluginReport:
+        """Add a plugin, or with None only the report on why it is unfit."""
+        if self._phase is not _Phase.NEW:
+            self.check_running()
+            await self.wait_until_ready()
+        if report.id in self.registry.slots:
+            raise PluginError(
+                f"a plugin with the id {report.id} is already registered",
+                remedy="Give one of them another name.",
+            )
+        if plugin:
+            self._add(plugin, report)
+        if self._phase is _Phase.NEW:
+            return self.registry.store(report)
+        self.registry.publish(report)
+        if plugin:
+            await self._lifecycle.start_late(self.registry.slots[report.id])
+        return self.registry.reports[report.id]
+
+    async def start(self) -> None:
+        if self._phase is not _Phase.NEW:
+            self.check_running()
+            await self.wait_until_ready()
+            return
+        self._phase = _Phase.RUNNING
+        self._loop = (threading.get_ident(), anyio.lowlevel.current_token())
+        self._exit.enter_context(masking_logs(self.cascade.secrets))
+        try:
+            self._announce_loading()
+            await self._lifecycle.start_all()
+            self._check_strictly()
+        except BaseException:
+            await self.stop()
+            raise
+        self._settled.set()
+
+    def _announce_loading(self) -> None:
+        for notice in (*self.setup.notices, *self.cascade.warnings):
+            self.logger.warning("%s", notice)
+        for report in list(self.registry.reports.values()):
+            for warning in report.warnings:
+                self.logger.warning("plugin %s: %s", report.id, warning)
+            if report.state is not PluginState.PENDING:
+                self.registry.announce(report)
+
+    def _check_strictly(self) -> None:
+        troubled = [report for report in self.registry.reports.values() if report.state in TROUBLED]
+        if self.setup.strict and troubled:
+            raise PluginError("\n".join(map(str, troubled)))
+
+    async def stop(self) -> None:
+        """Finish the accepted turns, then release everything. Cancellation has to wait."""
+        if self._phase is not _Phase.STOPPING:
+            self._phase = _Phase.STOPPING
+            self._settled.set()
+            # In a task of its own, which not even asyncio's native cancellation reaches.
+            self._closing.start_unwatched(self._shut_down)
+        with anyio.CancelScope(shield=True):
+            await self._stopped.wait()
+
+    async def _shut_down(self) -> None:
+        seconds = self.boundary.seconds(PLUGIN_TIMEOUT)
+        with ExitStack() as finish:
+            finish.callback(self._stopped.set)
+            finish.callback(self.setup.release)
+            finish.push(self._exit)
+            finish.callback(self._workers.close)
+            await self.rooms.drain(seconds)
+            with anyio.move_on_after(seconds):
+                await self.afterwork.wait()
+            await self.afterwork.close()
+            await self._lifecycle.stop_all()
+            await self.history.close()
+            await self.tasks.close()
+            if self._http:
+                await self._http.aclose()
+
+    def check_started(self) -> None:
+        """Refuse a call before the start or after the end. Plugins still work while stopping."""
+        if self._phase is _Phase.NEW:
+            raise NotRunningError(
+                "the runtime has not been started",
+                remedy="Use it in `async with`, or await initialize() first.",
+            )
+        if self._stopped.is_set():
+            raise NotRunningError("the runtime has been stopped", remedy="Create a new one.")
+
+    def check_running(self) -> None:
+        """Refuse new work unless the runtime has started and is not stopping."""
+        self.check_started()
+        if self._phase is _Phase.STOPPING:
+            raise NotRunningError("the runtime is stopping", remedy="Try again after a restart.")
+
+    async def wait_until_ready(self) -> None:
+        """Hold a caller that arrives while plugins are still starting."""
+        if not self._lifecycle.ready.is_set():
+            await self._settled.wait()
+            self.check_running()
+
+    @property
+    def http(self) -> httpx2.AsyncClient:
+        if self._http is None:
+            from .http import new_client
+
+            self._http = new_client()
+        return self._http
+
+    async def compose_state(
+        self, message: Message, history: Sequence[Message], include: Collection[str] = ()
+    ) -> State:
+        return await compose_state(
+            message,
+            history,
+            components=self.registry.components,
+            boundary=self.boundary,
+            mask=self.mask,
+            include=include,
+        )
+
+    def run_from_thread(self, awaitable: Awaitable[T]) -> T:
+        if self._loop is None or self._loop[0] == threading.get_ident():
+            getattr(awaitable, "close", lambda: None)()
+            raise PluginError(
+                "run_from_thread() works only in another thread, while the runtime is running",
+                remedy="In async code, use await.",
+            )
+
+        async def wait() -> T:
+            return await awaitable
+
+        return anyio.from_thread.run(wait, token=self._loop[1])

@@ -1,0 +1,69 @@
+"""Everything that a runtime is built from."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from .._config.cascade import Cascade
+from .._contracts.character import Character
+from .._contracts.errors import ConfigError
+from .._contracts.plugin import Plugin
+from .._contracts.reports import PluginReport
+from .._contracts.setting import Setting
+
+_ACTION_PLANNING = Setting("ACTION_PLANNING", default=True)
+_CONVERSATION_LENGTH = Setting("CONVERSATION_LENGTH", default=32)
+_MAX_ACTION_STEPS = Setting("MAX_ACTION_STEPS", default=6)
+_MAX_PROMPT_TOKENS = Setting("MAX_PROMPT_TOKENS", default=100_000)
+
+
+@frozen(kw_only=True)
+class Setup:
+    """What `AgentRuntime` and `create_runtime` both boil their arguments down to.
+
+    An option that is None is read from the cascade. `reports` has an entry for each of
+    `plugins`, and for those that did not load. `notices` are logged at the start, `listener`
+    hears of each change of state, and `release` is called at the end.
+    """
+
+    character: Character
+    cascade: Cascade
+    plugins: Mapping[str, Plugin]
+    reports: Mapping[str, PluginReport]
+    notices: tuple[str, ...] = ()
+    listener: Callable[[PluginReport], None] = lambda report: None
+    release: Callable[[], None] = lambda: None
+    state_dir: Path | None = None
+    listen: bool = False
+    strict: bool = False
+    action_planning: bool | None = None
+    log_level: str | None = None
+    sandbox_mode: bool | None = None
+    sandbox_audit_handler: Callable[[Any], object] | None = None
+
+
+@frozen(kw_only=True)
+class TurnOptions:
+    action_planning: bool
+    conversation_length: int
+    max_action_steps: int
+    max_prompt_tokens: int
+
+    @classmethod
+    def of(cls, setup: Setup) -> "TurnOptions":
+        cascade, planning = setup.cascade, setup.action_planning
+        return cls(
+            action_planning=cascade.get(_ACTION_PLANNING) if planning is None else planning,
+            conversation_length=_at_least_one(cascade, _CONVERSATION_LENGTH),
+            max_action_steps=_at_least_one(cascade, _MAX_ACTION_STEPS),
+            max_prompt_tokens=_at_least_one(cascade, _MAX_PROMPT_TOKENS),
+        )
+
+
+def _at_least_one(cascade: Cascade, setting: Setting[int]) -> int:
+    value = cascade.get(setting)
+    if value < 1:
+        raise ConfigError(f"{setting.key} is {value}", remedy="Set it to 1 or more.")
+    return value

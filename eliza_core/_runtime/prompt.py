@@ -1,0 +1,64 @@
+"""Writing the character and the room's history into a prompt."""
+
+import re
+from collections.abc import Sequence
+
+from .._contracts.character import Character
+from .._contracts.messages import Message
+from .._contracts.models import ChatMessage
+
+_MAX_EXAMPLES = 5
+_BYTES_PER_TOKEN = 3
+"""Low for English, so that the estimate errs towards fitting."""
+_PLACEHOLDER = re.compile(r"\{\{\s*(?:(name|agentName)|(?:name|user)(\d+))\s*\}\}")
+
+
+def describe_character(character: Character) -> str:
+    """Return the part of the system prompt that is the same in every turn."""
+    name = character.name
+    examples = [
+        "\n".join(f"{speaker}: {text}" for speaker, text in conversation)
+        for conversation in character.message_examples[:_MAX_EXAMPLES]
+    ]
+    sections = {
+        f"About {name}": "\n".join(character.bio),
+        "Traits": ", ".join(character.adjectives),
+        "Interests": ", ".join(character.topics),
+        "Style": "\n".join(f"- {rule}" for rule in character.style),
+        "Example conversations": "\n\n".join(examples),
+    }
+    opening = (
+        character.system if name in character.system else f"You are {name}. {character.system}"
+    )
+    parts = [opening.strip(), *(f"# {title}\n{body}" for title, body in sections.items() if body)]
+    return _PLACEHOLDER.sub(
+        lambda match: name if match[1] else f"User{match[2]}", "\n\n".join(parts)
+    )
+
+
+def as_chat_message(message: Message) -> ChatMessage:
+    if message.role == "assistant":
+        return ChatMessage(role="assistant", text=message.text)
+    lines = [message.text] if message.text else []
+    for attachment in message.attachments:
+        label = f"Attachment: {attachment.name or 'unnamed'} ({attachment.media_type})"
+        lines.append(
+            f"[{label}. {attachment.description}]" if attachment.description else f"[{label}]"
+        )
+    text = "\n".join(lines)
+    if message.is_group:
+        text = f"{' '.join((message.user_name or message.user).split())}: {text}"
+    return ChatMessage(role="user", text=text)
+
+
+def estimate_tokens(text: str) -> int:
+    return (len(text) if text.isascii() else len(text.encode(errors="replace"))) // _BYTES_PER_TOKEN
+
+
+def newest_that_fit(messages: Sequence[ChatMessage], tokens: int) -> Sequence[ChatMessage]:
+    """Drop the oldest of `messages` until the rest take at most `tokens`."""
+    for index in reversed(range(len(messages))):
+        tokens -= estimate_tokens(messages[index].text)
+        if tokens < 0:
+            return messages[index + 1 :]
+    return messages

@@ -1,0 +1,65 @@
+"""One plugin's place in one runtime."""
+
+from collections.abc import Callable
+from logging import Logger
+
+from attrs import define, evolve, field
+
+from .._contracts.ids import plugin_id
+from .._contracts.plugin import Plugin
+from .._contracts.reports import PluginReport, PluginState
+from .._contracts.runtime import Runtime
+from .._contracts.service import Service
+
+_MAX_WARNINGS = 50
+
+
+@define(eq=False, kw_only=True)
+class Slot:
+    """A plugin, the view of the runtime that it is given, and what has become of it."""
+
+    plugin: Plugin
+    runtime: Runtime
+    logger: Logger
+    loaded: PluginReport
+    """The report that loading handed over. Its reason says why the plugin was chosen."""
+    report: PluginReport
+    publish: Callable[[PluginReport], None]
+    services: list[Service] = field(factory=list)
+    _warnings: dict[str, str] = field(factory=dict, init=False)
+
+    @property
+    def id(self) -> str:
+        return self.loaded.id
+
+    @property
+    def active(self) -> bool:
+        return self.report.state is PluginState.ACTIVE
+
+    @property
+    def dependencies(self) -> list[str]:
+        return [plugin_id(name) for name in self.plugin.dependencies]
+
+    def update(self, report: PluginReport) -> None:
+        self.report = report
+        self.publish(report)
+
+    def set_state(
+        self, state: PluginState, reason: str, *, remedy: str = "", traceback: str = ""
+    ) -> None:
+        self.update(
+            evolve(self.report, state=state, reason=reason, remedy=remedy, traceback=traceback)
+        )
+
+    def set_warning(self, topic: str, text: str | None, *, log: bool = True) -> None:
+        """Show `text` in the report until it is replaced or cleared. A repeat is not logged."""
+        if self._warnings.get(topic) == text:
+            return
+        self._warnings.pop(topic, None)
+        if text is not None:
+            if len(self._warnings) >= _MAX_WARNINGS:
+                del self._warnings[next(iter(self._warnings))]
+            self._warnings[topic] = text
+            if log:
+                self.logger.warning("plugin %s: %s", self.id, text)
+        self.update(evolve(self.report, warnings=(*self.loaded.warnings, *self._warnings.values())))
