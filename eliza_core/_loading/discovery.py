@@ -123,7 +123,7 @@ def _mention(install: Install) -> bytes | None:
     except DamageError:
         return None
     # Without its zero bytes, UTF-16 can be searched too.
-    return raw if _OUR_GROUP.search(raw.replace(b"\0", b"")) else None
+    return raw if raw and _OUR_GROUP.search(raw.replace(b"\0", b"")) else None
 
 
 def _read(install: Install, raw: bytes) -> _Offer:

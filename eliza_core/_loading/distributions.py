@@ -37,12 +37,6 @@ class Install:
         self._given = distribution
 
     @property
-    def _distribution(self) -> Distribution:
-        from importlib_metadata import Distribution
-
-        return self._given or Distribution.at(self.location)
-
-    @property
     def in_source_tree(self) -> bool:
         """Whether this is the kind of metadata that a build leaves in a checkout."""
         return self.location.lower().endswith(".egg-info")
@@ -50,20 +44,13 @@ class Install:
     def raw_entry_points(self) -> bytes:
         """Return `entry_points.txt` unparsed, or nothing if there is none."""
         try:
-            if self._given is not None:
-                return (self._given.read_text("entry_points.txt") or "").encode()
-            with open(f"{self.location}{os.sep}entry_points.txt", "rb", buffering=0) as file:
-                return file.read()
-        except (FileNotFoundError, NotADirectoryError):
-            return b""
-        except UnicodeDecodeError as error:
-            return error.object
+            return self._read("entry_points.txt")
         except Exception as error:
             raise DamageError(f"entry_points.txt cannot be read ({error})") from error
 
     def entry_points(self) -> list[EntryPoint]:
         try:
-            return list(self._distribution.entry_points)
+            return list(self._distribution().entry_points)
         except UnicodeDecodeError as error:
             raise DamageError("entry_points.txt is not UTF-8") from error
         except Exception as error:
@@ -71,21 +58,40 @@ class Install:
 
     def header(self) -> Header:
         """Pick out three fields: importing and running the e-mail parser would cost far more."""
-        distribution = self._distribution
         try:
-            texts = map(distribution.read_text, ("METADATA", "PKG-INFO", ""))
-            text = next(filter(None, texts), "")
+            modern = self._read("METADATA")
+            raw = modern or self._read("PKG-INFO") or self._read("")
+            text = raw.replace(b"\r\n", b"\n").partition(b"\n\n")[0].decode()
             fields: dict[str, list[str]] = {"name": [], "version": [], "requires-dist": []}
-            for key, value in _FIELD.findall(text.partition("\n\n")[0]):
+            for key, value in _FIELD.findall(text):
                 fields[key.lower()].append(" ".join(value.split()))
             requires = fields["requires-dist"]
-            if not requires and distribution.read_text("requires.txt"):
-                requires = distribution.requires or []
+            if not requires and not modern and self._read("requires.txt"):
+                requires = self._distribution().requires or []
         except Exception as error:
             raise DamageError(f"METADATA cannot be read ({error})") from error
         if not any(fields["name"]):
             raise DamageError("METADATA has no Name" if text else "METADATA is missing")
         return Header(fields["name"][0], next(iter(fields["version"]), None), tuple(requires))
+
+    def _distribution(self) -> Distribution:
+        from importlib_metadata import Distribution
+
+        return self._given or Distribution.at(self.location)
+
+    def _read(self, name: str) -> bytes:
+        """Return one file of the folder, or for no name an old egg-info that is a file itself."""
+        if self._given is not None:
+            try:
+                return (self._given.read_text(name) or "").encode()
+            except UnicodeDecodeError as error:
+                return error.object
+        path = f"{self.location}{os.sep}{name}" if name else self.location
+        # Most distributions have no entry points, and asking costs less than an exception.
+        if not (os.access(path, os.F_OK) if name else os.path.isfile(path)):
+            return b""
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
 
 
 def canonical(name: str) -> str:
