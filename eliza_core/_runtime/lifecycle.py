@@ -65,12 +65,14 @@ class Lifecycle:
             await self._start(slots[id_], keeps_storage=slots[id_] is keeper)
         self._check_storage(keeper.id if keeper else STORAGE_PLUGIN)
         await self._start_in_parallel(self._order[len(first) :], ordering.cycles)
+        self._registry.index()
         self.ready.set()
 
     async def start_late(self, slot: Slot) -> None:
         """Start a plugin that was registered with the runtime already running."""
         self._order.append(slot.id)
         await self._start(slot)
+        self._registry.index()
 
     async def stop_all(self) -> None:
         for id_ in reversed(self._order):

@@ -56,8 +56,11 @@ class Registry:
 
     @property
     def components(self) -> Components:
-        if self._components is None:
-            self._components = Components(self.active())
+        return self._components or self.index()
+
+    def index(self) -> Components:
+        """Index the active plugins' components now, which also finds clashes between names."""
+        self._components = Components(self.active())
         return self._components
 
     def store(self, report: PluginReport) -> PluginReport:

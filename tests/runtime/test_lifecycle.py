@@ -1,0 +1,339 @@
+import asyncio
+import threading
+
+import anyio
+import pytest
+from hypothesis import given, strategies as st
+
+from eliza_core import (
+    Action,
+    AgentRuntime,
+    ModelType,
+    NotRunningError,
+    PermanentError,
+    Plugin,
+    PluginError,
+    Provider,
+    Service,
+    Setting,
+    StorageError,
+    hookimpl,
+)
+from eliza_core._runtime.ordering import order_by_dependencies
+from tests.support.agents import Script, agent, until
+
+
+def recording(name, log, *, wait=0.0, **fields):
+    async def init(config, runtime):
+        log.append(f"{name} begins")
+        await anyio.sleep(wait)
+        log.append(f"{name} ends")
+
+    return Plugin(name=name, init=init, **fields)
+
+
+def service(name, log, **members):
+    async def start(self):
+        log.append(f"start {name}")
+
+    async def stop(self):
+        log.append(f"stop {name}")
+
+    return type(name, (Service,), {"service_type": name, "start": start, "stop": stop, **members})
+
+
+async def test_the_pre_registered_plugins_finish_before_the_rest_begin():
+    log = []
+    names = ["other", "local-embedding", "sql"]
+    async with AgentRuntime(plugins=[recording(name, log, wait=0.01) for name in names]):
+        assert log == [f"{name} {step}" for name in reversed(names) for step in ("begins", "ends")]
+
+
+async def test_the_rest_start_in_parallel_and_register_in_plugin_order():
+    second_began = anyio.Event()
+
+    async def wait(config, runtime):
+        await second_began.wait()
+
+    async def release(config, runtime):
+        second_began.set()
+
+    def says(text):
+        return [Provider(name=text, get=lambda *_: text)]
+
+    model = Script()
+    first = Plugin(name="a", init=wait, providers=says("one"))
+    second = Plugin(name="b", init=release, providers=says("two"))
+    async with AgentRuntime(plugins=[first, second, model.plugin]) as runtime:
+        await runtime.chat("hi")
+    assert model.requests[0].system.endswith("one\n\ntwo")
+
+
+async def test_a_dependency_starts_first_and_stops_last():
+    log = []
+    needy = Plugin(name="a", dependencies=["Eliza_Plugin_B"], services=[service("a", log)])
+    needed = Plugin(name="b", services=[service("b1", log), service("b2", log)])
+    async with AgentRuntime(plugins=[needy, needed]):
+        pass
+    assert log == ["start b1", "start b2", "start a", "stop a", "stop b2", "stop b1"]
+
+
+graphs = st.dictionaries(
+    st.sampled_from("abcdefg"), st.lists(st.sampled_from("abcdefgh"), max_size=3)
+)
+
+
+def reaches(graph, start):
+    seen, todo = set(), list(graph[start])
+    while todo:
+        if (node := todo.pop()) not in seen:
+            seen.add(node)
+            todo += graph.get(node, [])
+    return seen
+
+
+@given(graphs)
+def test_ordering_puts_dependencies_first_and_names_real_cycles(graph):
+    ordering = order_by_dependencies(graph, graph)
+    assert sorted(ordering.order) == sorted(graph)
+    for node in graph:
+        if node in reaches(graph, node):
+            assert reaches(graph, node) & ordering.cycles.keys()
+        else:
+            assert node not in ordering.cycles
+            for needed in graph.keys() & graph[node]:
+                assert ordering.order.index(needed) < ordering.order.index(node)
+    for cycle in ordering.cycles.values():
+        assert cycle[0] == cycle[-1]
+        assert all(cycle[i + 1] in graph[cycle[i]] for i in range(len(cycle) - 1))
+
+
+@given(graphs)
+def test_a_plugin_is_active_exactly_when_all_that_it_needs_can_be(graph):
+    async def states():
+        plugins = [Plugin(name=name, dependencies=needs) for name, needs in graph.items()]
+        async with AgentRuntime(plugins=plugins, log_level="fatal") as runtime:
+            return {name: report.state for name, report in runtime.reports.items()}
+
+    for name, state in anyio.run(states).items():
+        needs = {name} | reaches(graph, name)
+        sound = all(each in graph and each not in reaches(graph, each) for each in needs)
+        assert state == ("active" if sound else "failed")
+
+
+def test_a_long_chain_is_ordered():
+    graph = {str(n): [str(n + 1)] for n in range(5000)}
+    assert order_by_dependencies(graph, graph).order[0] == "4999"
+
+
+async def test_a_degraded_plugin_has_its_components_withheld_and_its_services_stopped():
+    log = []
+
+    async def fail(self):
+        raise OSError("no network")
+
+    broken = Plugin(
+        name="broken",
+        services=[service("good", log), service("bad", log, start=fail)],
+        actions=[Action(lambda ctx: "ran", name="act")],
+        models={ModelType.TEXT_LARGE: lambda *_: "from broken"},
+        priority=9,
+    )
+    async with agent(broken, Script("from script")) as runtime:
+        report = runtime.reports["broken"]
+        assert report.state == "degraded"
+        assert report.reason == "service bad start failed: OSError: no network"
+        assert log == ["start good", "stop good"]
+        assert runtime.get_service("good") is None
+        assert (await runtime.chat("/act")).text == "from script"
+
+
+async def test_settings_are_checked_before_init():
+    log = []
+    keys = [Setting("A_KEY", required=True), Setting("B_KEY", required=True)]
+    unset = recording("unset", log, settings=keys)
+    wrong = recording("wrong", log, settings=[Setting("WRONG_PORT", type=int)])
+    async with agent(unset, wrong, env={"WRONG_PORT": "eighty"}) as runtime:
+        assert {runtime.reports[name].state for name in ("unset", "wrong")} == {"needs-config"}
+        assert runtime.reports["unset"].reason == "A_KEY and B_KEY are not set"
+        assert "WRONG_PORT" in runtime.reports["wrong"].reason
+    assert log == []
+
+
+async def test_a_plugins_entry_in_the_config_is_for_that_plugin_only():
+    seen = {}
+
+    def plugin(name):
+        def init(config, runtime):
+            seen[name] = dict(config), runtime.get_setting
+
+        return Plugin(name=name, init=init, settings=[Setting("SIDES", default=6)])
+
+    config = {"plugins": {"entries": {"a": {"config": {"SIDES": 20}}}}}
+    async with agent(plugin("a"), plugin("b"), config=config):
+        assert [seen[name][0]["SIDES"] for name in "ab"] == [20, 6]
+        assert [seen[name][1]("SIDES") for name in "ab"] == ["20", "6"]
+
+
+async def test_stored_methods_keep_working_and_sync_code_can_call_async_ones():
+    kept = {}
+
+    def init(config, runtime):
+        kept.update(length=runtime.get_conversation_length, use=runtime.use_model)
+
+    def ask(ctx):
+        assert threading.current_thread() is not threading.main_thread()
+        return ctx.runtime.run_from_thread(kept["use"](ModelType.TEXT_SMALL, "q")).text
+
+    async with agent(Plugin(name="p", init=init, actions=[Action(ask)]), Script("a")) as runtime:
+        assert kept["length"]() == 32
+        assert (await runtime.chat("/ask")).text == "a"
+        with pytest.raises(PluginError, match="use await"):
+            runtime.run_from_thread(runtime.chat("hi"))
+
+
+async def test_a_service_may_hold_a_task_group_from_start_to_stop():
+    crash = anyio.Event()
+
+    class Grouped(Service):
+        service_type = "grouped"
+
+        async def start(self):
+            self.group = await anyio.create_task_group().__aenter__()
+            self.group.start_soon(self.work)
+
+        async def work(self):
+            await crash.wait()
+            raise ValueError("child died")
+
+        async def stop(self):
+            self.group.cancel_scope.cancel()
+            await self.group.__aexit__(None, None, None)
+
+    plugin = Plugin(name="p", services=[Grouped])
+    async with agent(plugin) as runtime:
+        assert isinstance(runtime.get_service(Grouped), Grouped)
+    assert runtime.reports["p"].warnings == ()
+    async with agent(plugin) as runtime:
+        crash.set()
+        await until(lambda: runtime.reports["p"].state == "degraded")
+        assert "child died" in runtime.reports["p"].reason
+
+
+async def test_a_crashed_service_is_restarted_until_its_error_is_permanent():
+    log, errors = [], [OSError("reset"), PermanentError("bad token", remedy="Renew it.")]
+
+    async def run(self):
+        raise errors.pop(0)
+
+    async with agent(Plugin(name="p", services=[service("s", log, run=run)])) as runtime:
+        await until(lambda: "stop s" in log)
+        report = runtime.reports["p"]
+        assert (report.state, report.remedy) == ("degraded", "Renew it.")
+        assert "OSError: reset" in report.warnings[0]
+    assert log == ["start s", "stop s"]
+
+
+@pytest.mark.parametrize("listen", [False, True])
+async def test_listeners_start_only_on_request(listen):
+    plugin = Plugin(name="p", services=[service("s", [], listens=True)])
+    async with agent(plugin, listen=listen) as runtime:
+        assert (runtime.get_service("s") is not None) == listen
+
+
+async def test_a_message_during_the_start_is_held_until_services_are_ready():
+    log, entered = [], anyio.Event()
+
+    async def start(self):
+        entered.set()
+        await anyio.sleep(0.05)
+
+    def look(ctx):
+        return ctx.runtime.get_service("slow") is not None
+
+    plugin = Plugin(name="p", services=[service("slow", log, start=start)], actions=[Action(look)])
+    runtime = agent(plugin)
+    async with anyio.create_task_group() as group:
+        group.start_soon(runtime.initialize)
+        await entered.wait()
+        assert (await runtime.chat("/look")).text == "true"
+    await runtime.stop()
+
+
+async def test_cancellation_and_errors_pass_through_and_still_stop_everything():
+    log = []
+    plugin = Plugin(name="p", services=[service("s", log)])
+    with anyio.CancelScope() as scope:
+        async with agent(plugin):
+            scope.cancel()
+            await anyio.sleep_forever()
+    with pytest.raises(KeyError):
+        async with agent(plugin):
+            raise KeyError
+    assert log == ["start s", "stop s"] * 2
+
+
+async def test_ctrl_c_in_init_is_passed_on_bare():
+    async def init(config, runtime):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        await agent(Plugin(name="p", init=init)).initialize()
+
+
+async def test_a_stray_cancelled_error_is_only_that_plugins_fault():
+    async def init(config, runtime):
+        raise asyncio.CancelledError
+
+    async with agent(Plugin(name="p", init=init)) as runtime:
+        assert runtime.reports["p"].state == "degraded"
+
+
+async def test_strict_raises_after_stopping_what_had_started():
+    log = []
+    runtime = agent(Plugin(name="p", services=[service("s", log)]), "absent", strict=True)
+    with pytest.raises(PluginError, match="absent is missing"):
+        await runtime.initialize()
+    assert log == ["start s", "stop s"]
+
+
+async def test_broken_storage_stops_the_boot():
+    with pytest.raises(StorageError, match="returned int, not a Storage"):
+        await agent(Plugin(name="store", storage=lambda runtime: 3)).initialize()
+
+
+async def test_a_runtime_takes_turns_only_while_it_runs():
+    runtime = agent()
+    with pytest.raises(NotRunningError, match="not been started"):
+        await runtime.chat("hi")
+    async with runtime:
+        pass
+    with pytest.raises(NotRunningError, match="stopped"):
+        await runtime.chat("hi")
+    with pytest.raises(NotRunningError, match="stopped"):
+        await runtime.initialize()
+
+
+async def test_plugins_can_be_registered_before_and_after_the_start():
+    runtime = AgentRuntime()
+    assert (await runtime.register_plugin(Script("early").plugin)).state == "pending"
+    async with runtime:
+        assert (await runtime.chat("hi")).text == "early"
+        late = Script("late", name="late", priority=1).plugin
+        assert (await runtime.register_plugin(late)).state == "active"
+        assert (await runtime.chat("hi")).text == "late"
+        with pytest.raises(PluginError, match="already registered"):
+            await runtime.register_plugin(late)
+        assert (await runtime.register_plugin(Plugin(name="odd", actions="x"))).state == "failed"
+
+
+async def test_hooks_hear_of_each_final_state():
+    heard = {}
+
+    class Listener:
+        @hookimpl
+        def eliza_plugin_state_changed(self, report):
+            heard[report.id] = report.state
+
+    async with agent("absent", Plugin(name="p", init=lambda *_: 1 / 0), hooks=[Listener()]):
+        assert (heard["sql"], heard["absent"], heard["p"]) == ("active", "missing", "degraded")
