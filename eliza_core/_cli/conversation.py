@@ -2,7 +2,9 @@
 
 import io
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stdout, suppress
+from functools import partial
 from typing import TextIO
 
 from .._contracts.errors import ElizaError
@@ -11,8 +13,9 @@ from .._contracts.models import ModelType
 from .._contracts.plugin import Plugin
 from .._runtime.agent import AgentRuntime
 from .._runtime.commands import command_name, usage
-from .hosting import LoopThread, Terminated
-from .terminal import notice, write
+from .hosting import LoopThread
+from .signals import Terminated
+from .terminal import notice, write, write_table
 
 _QUIT = ("/quit", "/exit")
 
@@ -20,6 +23,15 @@ _QUIT = ("/quit", "/exit")
 def read_stdin() -> str:
     """Read one message, but not much more than the runtime would accept."""
     return _lenient_stdin().read(MAX_MESSAGE_BYTES + 1)
+
+
+def _stdin_lines() -> Iterator[str]:
+    """Yield each line. Of one that is too long, keep just enough for the runtime to refuse it."""
+    read = partial(_lenient_stdin().readline, MAX_MESSAGE_BYTES + len("\r\n"))
+    while line := read():
+        yield line.removesuffix("\n").removesuffix("\r")
+        while line and not line.endswith("\n"):
+            line = read()
 
 
 def _lenient_stdin() -> TextIO:
@@ -48,8 +60,8 @@ class Conversation:
 
     def follow_pipe(self) -> int:
         """Answer each line, and return the exit status."""
-        answered = [self._try(line.rstrip("\r\n")) for line in _lenient_stdin() if line.strip()]
-        return 0 if all(answered) else 1
+        failures = sum(not self._try(line) for line in _stdin_lines() if line.strip())
+        return 1 if failures else 0
 
     def interact(self) -> None:
         with suppress(ImportError):  # Windows consoles edit lines by themselves.
@@ -73,7 +85,10 @@ class Conversation:
                 return input("you> ").strip()
         except Terminated:
             raise
-        except (EOFError, KeyboardInterrupt):
+        except KeyboardInterrupt:
+            notice("\nCtrl-D ends the chat.")
+            return ""
+        except EOFError:
             write(self._results, "\n")
             return None
         except UnicodeDecodeError:
@@ -81,10 +96,9 @@ class Conversation:
             return ""
 
     def _help(self) -> None:
-        for plugin in self._runtime.plugins.values():
-            for action in plugin.actions:
-                write(self._results, f"{usage(action)}  {action.description}\n")
-        write(self._results, "/quit  End the chat.\n")
+        actions = [action for plugin in self._runtime.plugins.values() for action in plugin.actions]
+        rows = [(usage(action), action.description) for action in actions]
+        write_table(self._results, [*rows, ("/quit", "End the chat.")])
 
     def _try(self, text: str, *, label: str = "") -> bool:
         try:

@@ -6,7 +6,6 @@ signals, which therefore work even while a plugin blocks the loop.
 
 import asyncio
 import concurrent.futures
-import signal
 import threading
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
@@ -16,15 +15,12 @@ from .._boot.configuration import loader_for
 from .._boot.creation import build_runtime
 from .._runtime.agent import AgentRuntime
 from .invocation import Invocation
+from .signals import interruptible
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.2
 """On Windows a wait without a limit is deaf to Ctrl-C."""
-
-
-class Terminated(KeyboardInterrupt):
-    """SIGTERM, raised in the main thread just as Ctrl-C is."""
 
 
 class LoopThread:
@@ -66,7 +62,7 @@ class LoopThread:
 @contextmanager
 def hosted(invocation: Invocation, *, listen: bool) -> Iterator[tuple[AgentRuntime, LoopThread]]:
     """Boot and start the agent, and stop it in good order. A second signal cuts that short."""
-    with _sigterm_as_interrupt():
+    with interruptible():
         configuration = invocation.configure()
         runtime = build_runtime(
             configuration,
@@ -81,15 +77,3 @@ def hosted(invocation: Invocation, *, listen: bool) -> Iterator[tuple[AgentRunti
         finally:
             loop.run(runtime.stop())
             loop.close()
-
-
-@contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
-    def terminate(*_: object) -> None:
-        raise Terminated
-
-    previous = signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .._config.log_masking import MaskedError
+from .._contracts.errors import describe
 from .terminal import notice
 
 
@@ -16,10 +18,16 @@ class _Handler(logging.Handler):
         try:
             text = self.format(record) if self._tracebacks else record.getMessage()
             if not self._tracebacks and record.exc_info and record.exc_info[1]:
-                text += f": {record.exc_info[1]}"
+                text += f": {_summary(record.exc_info[1])}"
             notice(f"{record.levelname.lower()}: {text}")
         except (OSError, TypeError, ValueError):
             self.handleError(record)
+
+
+def _summary(error: BaseException) -> str:
+    if isinstance(error, MaskedError):  # Its text is a whole traceback.
+        return str(error).rpartition("\n")[2]
+    return describe(error)
 
 
 @contextmanager

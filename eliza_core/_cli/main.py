@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 import traceback
-from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -13,11 +12,11 @@ import click
 from .._contracts.errors import ElizaError, describe
 from .._contracts.version import VERSION
 from .invocation import Invocation, debug_option
-from .terminal import notice
+from .signals import exit_status
+from .terminal import notice, private_stdout
 
 _COMMANDS = ("chat", "start", "plugins")
 _EXIT_SECONDS = 2.0
-_INTERRUPTED = 130
 
 
 class _LazyGroup(click.Group):
@@ -51,8 +50,12 @@ def run(arguments: list[str] | None = None) -> int:
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except (click.Abort, KeyboardInterrupt):
-        return _INTERRUPTED
+    except click.Abort as abort:
+        return exit_status(abort.__cause__)
+    except KeyboardInterrupt as interrupt:
+        return exit_status(interrupt)
+    except SystemExit as exit_:  # This is how click leaves when its output is closed.
+        return exit_.code if isinstance(exit_.code, int) else 1
     except Exception as error:  # noqa: BLE001 - a traceback is shown only on request
         if invocation.debug:
             notice(invocation.mask("".join(traceback.format_exception(error))))
@@ -64,11 +67,10 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    status = run()
+    with private_stdout():
+        status = run()
     # Python waits at exit for threads that plugins have left running. We wait only a moment.
     watchdog = threading.Timer(_EXIT_SECONDS, os._exit, [status])
     watchdog.daemon = True
     watchdog.start()
-    with suppress(OSError):
-        sys.stdout.flush()
     sys.exit(status)

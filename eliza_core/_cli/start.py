@@ -9,7 +9,7 @@ from .invocation import Invocation, config_option, debug_option, pass_invocation
 from .terminal import notice
 
 
-@click.command()
+@click.command(short_help="Run the agent with its connectors and servers.")
 @plugin_option
 @config_option
 @debug_option

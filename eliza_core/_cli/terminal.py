@@ -4,12 +4,32 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import TextIO
 
 import click
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@contextmanager
+def private_stdout() -> Iterator[None]:
+    """Leave `sys.stdout` as the only way to a redirected standard output, and then close it.
+
+    For the rest of the process, what C libraries and child processes print goes to stderr.
+    """
+    if sys.stdout is None or sys.stderr is None or sys.stdout.isatty():
+        yield  # Line editing needs the terminal on its usual descriptor.
+        return
+    results = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    try:
+        with redirect_stdout(results):
+            yield
+    finally:
+        with suppress(OSError):  # Every write is flushed, so a failure has been seen already.
+            results.close()
 
 
 def write(stream: TextIO, text: str, *, colour: str | None = None) -> None:
