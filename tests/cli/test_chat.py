@@ -1,0 +1,127 @@
+import os
+
+import pytest
+
+from tests.support.site import plugin_source
+
+CHAT = ("chat", "--plugin", "probe")
+
+NOISY = """
+import atexit, os, subprocess, sys
+from eliza_core import Plugin
+
+print("noise on import")
+atexit.register(print, "noise at exit")
+
+def model(runtime, request):
+    print("noise in a turn")
+    os.write(1, b"noise from a C library\\n")
+    subprocess.run([sys.executable, "-c", "print('noise from a child')"])
+    return "the reply"
+
+plugin = Plugin(name="noisy", models={"TEXT_LARGE": model})
+"""
+
+CALLER = '''
+from eliza_core import Action, Plugin, TextResponse, ToolCall
+
+def look(ctx):
+    """Look outside."""
+    return "rain"
+
+def model(runtime, request):
+    last = request.messages[-1]
+    if last.role == "tool":
+        return f"I see {last.text}."
+    return TextResponse(tool_calls=[ToolCall(name="look")])
+
+plugin = Plugin(name="caller", actions=[Action(look)], models={"TEXT_LARGE": model})
+'''
+
+
+def test_with_no_setup_classic_answers_and_says_what_it_is(eliza):
+    result = eliza("chat", "-m", "I am sad")
+    assert "sad" in result.stdout
+    [notice] = result.stderr.splitlines()
+    assert "no language model" in notice
+    assert "OPENAI_API_KEY" in notice
+
+
+def test_a_real_model_needs_no_notice_and_listeners_stay_off(eliza):
+    result = eliza(*CHAT, "-m", "hi")
+    assert (result.stdout, result.stderr) == ("hi\n", "worker started\nworker stopped\n")
+
+
+def test_stdout_holds_the_reply_alone_whatever_plugins_print(command, site):
+    result = command.run("chat", "--plugin", site.write("noisy.py", NOISY), "-m", "hi")
+    assert result.stdout == "the reply\n"
+    assert result.stderr.count("noise") == 5
+
+
+def test_a_models_action_is_announced_on_stderr(eliza, site):
+    result = eliza("chat", "--plugin", site.write("caller.py", CALLER), "-m", "weather?")
+    assert (result.stdout, result.stderr) == ("I see rain.\n", "[running look]\n")
+
+
+def test_each_room_keeps_its_own_history_between_runs(eliza):
+    eliza(*CHAT, "-m", "one")
+    assert eliza(*CHAT, "--room", "attic", "-m", "two").stdout == "two\n"
+    assert eliza(*CHAT, "-m", "three").stdout == "one | three\n"
+
+
+@pytest.mark.parametrize("path", ["mine.py", "./mine.py", "./package"])
+def test_a_drop_in_is_named_by_a_relative_path(eliza, scratch_home, path):
+    source = plugin_source("mine") + "print('imported')"
+    (scratch_home / "mine.py").write_text(source)
+    (scratch_home / "package").mkdir()
+    (scratch_home / "package/__init__.py").write_text(source)
+    result = eliza(*CHAT, "--plugin", path, "-m", "hi")
+    assert result.stderr == "imported\nworker started\nworker stopped\n"
+
+
+def test_a_misspelt_plugin_is_a_warning_with_a_suggestion(eliza):
+    result = eliza("chat", "--plugin", "proeb", "-m", "I am sad")
+    assert "Did you mean probe?" in result.stderr
+    assert "sad" in result.stdout
+
+
+def test_the_config_option_chooses_the_file(eliza, site):
+    path = site.write("my.json5", "{plugins: {allow: ['probe']}, /* JSON5 */}")
+    assert eliza("chat", "--config", path, "-m", "hi").stdout == "hi\n"
+
+
+def test_each_line_of_a_pipe_is_a_message(eliza):
+    assert eliza(*CHAT, input="one\r\n\n  \ntwo").stdout == "one\none | two\n"
+
+
+def test_a_failed_line_fails_the_command_but_not_the_next_line(eliza):
+    result = eliza(*CHAT, input="fail\ntwo\n", status=1)
+    assert result.stdout == "fail | two\n"
+    assert "the model is away. Call it back." in result.stderr
+
+
+def test_a_dash_reads_one_message_from_stdin(eliza):
+    assert eliza(*CHAT, "-m", "-", input="one\ntwo").stdout == "one\ntwo\n"
+
+
+@pytest.mark.parametrize("arguments", [("-m", "-"), ()], ids=["whole", "line"])
+def test_an_oversized_message_is_refused_and_not_stored(eliza, arguments):
+    result = eliza(*CHAT, *arguments, input="x" * 3_000_000, status=1)
+    assert result.stdout == ""
+    assert result.stderr.count("error: the message is longer than 1 MB. Send it in parts.") == 1
+    assert eliza(*CHAT, "-m", "next").stdout == "next\n"
+
+
+def test_bytes_that_are_not_text_do_not_end_the_chat(command):
+    assert command.run(*CHAT, input="caf\udce9 \U0001f3b2\n").stdout == "caf\ufffd \U0001f3b2\n"
+
+
+@pytest.mark.parametrize("arguments", [(*CHAT, "-m", "hi"), ("plugins", "list")], ids=" ".join)
+def test_a_closed_pipe_ends_the_command_quietly(command, arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with command.spawn(*arguments, stdout=writer) as running:
+        os.close(writer)
+        assert running.finish() == 1
+    expected = "worker started\nworker stopped\n" if "chat" in arguments else ""
+    assert running.output == expected
