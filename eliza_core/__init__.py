@@ -32,6 +32,7 @@ _NAMES = {
         "StorageError",
     ],
     "_contracts.events": ["EventContext", "EventType"],
+    "_contracts.http_errors": ["model_error"],
     "_contracts.messages": ["Attachment", "Message", "Reply"],
     "_contracts.models": [
         "ChatMessage",

@@ -92,5 +92,11 @@ FEATURES = {
 }
 """Key under `features`, in lower case -> plugin id."""
 
-SHIPPED: dict[str, str] = {}
+SHIPPED = {
+    **dict.fromkeys(DIRECT_MODEL_PROVIDERS | {CLOUD_PLUGIN}, "openai"),
+    "anthropic": "anthropic",
+    "google-genai": "google",
+    "google-antigravity": "google",
+    "ollama": "ollama",
+}
 """Plugin id -> its folder under `plugins/`, which builds `eliza-plugin-<folder>`."""

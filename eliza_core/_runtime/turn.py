@@ -28,7 +28,15 @@ if TYPE_CHECKING:
 async def take_turn(engine: Engine, message: Message, output: Output | None = None) -> Reply:
     engine.check_running()
     _check(message)
-    message = evolve(message, text=engine.mask(message.text), role="user", reply_to=None)
+    message = evolve(
+        message,
+        text=engine.mask(message.text),
+        attachments=[
+            evolve(a, description=engine.mask(a.description)) for a in message.attachments
+        ],
+        role="user",
+        reply_to=None,
+    )
     async with engine.rooms.turn(message):
         await engine.wait_until_ready()
         await anyio.lowlevel.checkpoint()
