@@ -63,6 +63,9 @@ PROVIDERS = {
 }
 """Setting -> the plugin id that it switches on."""
 
+SUGGESTED_KEY = "OPENAI_API_KEY"
+"""The provider that is suggested to someone who has no model."""
+
 DIRECT_MODEL_PROVIDERS = frozenset(PROVIDERS.values()) - {
     CLOUD_PLUGIN,
     "cua",
@@ -70,6 +73,9 @@ DIRECT_MODEL_PROVIDERS = frozenset(PROVIDERS.values()) - {
     "repoprompt",
 }
 """What the cloud displaces. The three left out are tools, not models."""
+
+PROVIDER_ALIASES = {"google": "google-genai"}
+"""Another name for a provider, as in `google/gemini-3.8-flash` -> plugin id."""
 
 FEATURES = {
     "browser": "browser",

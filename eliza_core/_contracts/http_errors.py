@@ -11,7 +11,7 @@ from .errors import ModelError, PromptTooLongError
 
 _MAX_DETAIL = 500
 _TOO_LONG = re.compile(
-    r"context[ _](length|window|size)|maximum (context|prompt)|reduce the length"
+    r"context[ _](length|window|size)|maximum (context|prompt)|reduce the length|input token count"
     r"|(prompt|input) (is )?too (long|large)|too many (input )?tokens"
     r"|exceeds? (the )?max(imum)? (number of tokens|length)",
     re.IGNORECASE,

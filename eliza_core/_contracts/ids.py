@@ -1,6 +1,6 @@
 """One spelling for each plugin."""
 
-from .catalog import CHANNELS, FEATURES
+from .catalog import CHANNELS, FEATURES, PROVIDER_ALIASES
 
 _SEPARATORS = str.maketrans("-_.", "   ")
 
@@ -16,4 +16,4 @@ def plugin_id(name: str) -> str:
         words = words.partition("/")[2] or words
     bare = "-".join(words.translate(_SEPARATORS).split())
     bare = bare.removeprefix("eliza-plugin-").removeprefix("plugin-")
-    return CHANNELS.get(bare) or FEATURES.get(bare) or bare
+    return CHANNELS.get(bare) or FEATURES.get(bare) or PROVIDER_ALIASES.get(bare) or bare
