@@ -28,9 +28,8 @@ def chat(invocation: Invocation, message: str | None, room: str) -> int:
         conversation = Conversation(runtime, loop, room=room, results=invocation.results)
         conversation.warn_of_last_resort()
         if message is not None:
-            conversation.say(message)
-        elif sys.stdin.isatty():
-            conversation.interact()
-        else:
+            return 0 if conversation.say(message) else 1
+        if not sys.stdin.isatty():
             return conversation.follow_pipe()
+        conversation.interact()
     return 0

@@ -7,8 +7,10 @@ from contextlib import redirect_stdout, suppress
 from functools import partial
 from typing import TextIO
 
+from .._contracts import catalog
 from .._contracts.errors import ElizaError
 from .._contracts.limits import MAX_MESSAGE_BYTES
+from .._contracts.messages import Reply
 from .._contracts.models import ModelType
 from .._contracts.plugin import Plugin
 from .._runtime.agent import AgentRuntime
@@ -53,10 +55,20 @@ class Conversation:
         """If only a stand-in will answer, let it say what it is."""
         plugin = self._runtime.plugins.get(self._runtime.model_provider(ModelType.TEXT_LARGE) or "")
         if plugin and plugin.priority <= Plugin.LAST_RESORT:
-            notice(f"{plugin.name}: {plugin.description}")
+            notice(f"{plugin.name}: {plugin.description} {self._how_to_get_a_model()}")
 
-    def say(self, text: str, *, label: str = "") -> None:
-        self._loop.run(self._print_reply(text, label))
+    def _how_to_get_a_model(self) -> str:
+        advice = f"For a real one, set {catalog.SUGGESTED_KEY} or another provider's key."
+        id_ = catalog.PROVIDERS[catalog.SUGGESTED_KEY]
+        if (report := self._runtime.reports.get(id_)) and report.distribution:
+            return advice
+        from .._loading.installing import install_remedy
+
+        return f"{advice} It needs a plugin. {install_remedy(catalog.SHIPPED[id_])}"
+
+    def say(self, text: str, *, label: str = "") -> bool:
+        """Print the reply. Say False if `text` was a command that failed."""
+        return not self._loop.run(self._print_reply(text, label)).failed
 
     def follow_pipe(self) -> int:
         """Answer each line, and return the exit status."""
@@ -102,13 +114,12 @@ class Conversation:
 
     def _try(self, text: str, *, label: str = "") -> bool:
         try:
-            self.say(text, label=label)
+            return self.say(text, label=label)
         except ElizaError as error:
             notice(f"error: {error}")
             return False
-        return True
 
-    async def _print_reply(self, text: str, label: str) -> None:
+    async def _print_reply(self, text: str, label: str) -> Reply:
         mid_line = False
         try:
             async with self._runtime.stream(text, room=self._room) as stream:
@@ -125,3 +136,4 @@ class Conversation:
         finally:
             if mid_line:
                 write(self._results, "\n")
+        return stream.reply

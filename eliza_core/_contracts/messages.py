@@ -68,8 +68,10 @@ class Message:
 class Reply:
     """The outcome of a turn. `text` is empty when the agent stays silent.
 
+    `failed` says that the message was a `/command` that did not succeed; `text` says why.
     `spans` lists the turn's provider, model, action and evaluator calls with their timings.
     """
 
     text: str = ""
+    failed: bool = False
     spans: tuple[Span, ...] = field(default=(), repr=False)

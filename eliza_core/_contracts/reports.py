@@ -23,6 +23,11 @@ class PluginState(StrEnum):
     """Not chosen, or switched off."""
 
 
+def state_phrase(state: PluginState) -> str:
+    """Return the state as it follows a plugin's name in a sentence."""
+    return {"failed": "has failed", "needs-config": "needs config"}.get(state, f"is {state}")
+
+
 @frozen(kw_only=True)
 class Span:
     """One timed call into a plugin. `start` is Unix time, and `error` is empty on success."""
@@ -54,4 +59,5 @@ class PluginReport:
     traceback: str = field(default="", repr=False)
 
     def __str__(self) -> str:
-        return f"plugin {self.id} is {self.state}: {self.reason.rstrip('.')}. {self.remedy}".strip()
+        state = state_phrase(self.state)
+        return f"plugin {self.id} {state}: {self.reason.rstrip('.')}. {self.remedy}".strip()

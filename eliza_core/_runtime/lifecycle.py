@@ -12,7 +12,7 @@ from .._contracts.catalog import PRE_REGISTERED, STORAGE_PLUGIN
 from .._contracts.deadlines import PLUGIN_TIMEOUT
 from .._contracts.errors import ConfigError, StorageError
 from .._contracts.plugin import declared_settings
-from .._contracts.reports import PluginState
+from .._contracts.reports import PluginState, state_phrase
 from .boundary import Boundary, CallError, Site, ignore
 from .history import History
 from .ordering import order_by_dependencies
@@ -144,10 +144,11 @@ class Lifecycle:
     def _has_dependencies(self, slot: Slot) -> bool:
         for needed in slot.dependencies:
             report = self._registry.reports.get(needed)
-            if report is None or report.state is not PluginState.ACTIVE:
+            state = report.state if report else PluginState.MISSING
+            if state is not PluginState.ACTIVE:
                 slot.set_state(
                     PluginState.FAILED,
-                    f"it depends on {needed}, which is {report.state if report else 'missing'}",
+                    f"it depends on {needed}, which {state_phrase(state)}",
                     remedy=(report and report.remedy) or f"Add the plugin {needed}.",
                 )
                 return False

@@ -7,6 +7,7 @@ from .._contracts.errors import ModelError
 from .._contracts.ids import plugin_id
 from .._contracts.models import ModelType
 from .._contracts.plugin import Plugin
+from .._contracts.reports import state_phrase
 from .._contracts.setting import Setting
 from .registry import Registry
 from .slots import Slot
@@ -75,7 +76,8 @@ class Routing:
             )
         if slot is None or not slot.active:
             return ModelError(
-                f"the model {name} cannot be used: plugin {id_} is {report.state}: {report.reason}",
+                f"the model {name} cannot be used: plugin {id_} {state_phrase(report.state)}: "
+                f"{report.reason}",
                 remedy=report.remedy,
             )
         for served in (model_type, _STAND_IN.get(model_type, "")):

@@ -68,6 +68,7 @@ class _Turn:
         self.is_new = True
         self._engine = engine
         self._output = output
+        self._failed = False
 
     async def take(self) -> Reply:
         history = self._engine.history
@@ -82,7 +83,7 @@ class _Turn:
                 reply = Reply(spans=tuple(spans))
                 await self._emit(EventType.RUN_ENDED, reply=reply, error=str(error))
                 raise
-        reply = Reply(text=text, spans=tuple(spans))
+        reply = Reply(text=text, failed=self._failed, spans=tuple(spans))
         await self._emit(EventType.RUN_ENDED, reply=reply, error="")
         return reply
 
@@ -118,7 +119,9 @@ class _Turn:
         state = await engine.compose_state(message, history)
         actions = TurnActions(engine, message, state, self._show_action)
         if command:
-            return outcome_text(await actions.run_command(*command))
+            result = await actions.run_command(*command)
+            self._failed = not result.success
+            return outcome_text(result)
         return await Planner(engine, state, actions, self._output).answer()
 
     async def _send(self, text: str) -> str:

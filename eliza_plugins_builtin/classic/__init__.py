@@ -19,8 +19,7 @@ async def _answer(runtime: Runtime, request: TextRequest) -> str:
 
 plugin = Plugin(
     name="classic",
-    description="Offline pattern matching, and no language model. To get one, set a provider's "
-    "key, such as OPENAI_API_KEY, and install its plugin.",
+    description="Offline pattern matching, and no language model.",
     priority=Plugin.LAST_RESORT,
     models={ModelType.TEXT_LARGE: _answer, ModelType.TEXT_SMALL: _answer},
 )

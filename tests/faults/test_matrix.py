@@ -67,9 +67,10 @@ def test_the_command_survives_many_at_once_and_exits(faults, site, scratch_home)
     config = install(site, faults, seconds=SECONDS | {"ELIZA_PLUGIN_TIMEOUT": 2})
     path = site.write("eliza.json", json.dumps(config))
     messages = [*dict.fromkeys(fault.message for fault in faults), "/before", "/after"]
+    a_command_fails = any(fault in ON_COMMAND for fault in faults)
 
     result = Command(scratch_home, site=site).run(
-        "chat", "--config", path, input="\n".join(messages)
+        "chat", "--config", path, input="\n".join(messages), status=int(a_command_fails)
     )
 
     replies = dict(zip(messages, result.stdout.splitlines(), strict=True))

@@ -57,7 +57,7 @@ def test_a_hanging_import_fails_alone_and_lets_the_process_exit(site):
         """,
     )
     output = subprocess.check_output([sys.executable, script], text=True, timeout=60)
-    assert "plugin bad is failed: importing eliza_plugin_bad timed out after 1 s" in output
+    assert "plugin bad has failed: importing eliza_plugin_bad timed out after 1 s" in output
     assert "time.sleep(600)" in output
     assert "plugin c is pending" in output
 
