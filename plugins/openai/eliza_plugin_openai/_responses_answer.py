@@ -1,0 +1,67 @@
+"""Reading a Responses answer."""
+
+from attrs import define, field
+
+from eliza_core import TextResponse, ToolCall, Usage
+
+from ._endpoint import Endpoint, Json
+
+
+@define
+class ResponsesReader:
+    """Gathers one answer, from the events of a stream or from a whole body."""
+
+    _endpoint: Endpoint
+    _items: list[Json] = field(factory=list)
+    _whole: Json | None = None
+
+    def read_whole(self, body: Json) -> None:
+        self._whole, self._items = body, body["output"]
+
+    def read_event(self, event: Json) -> str:
+        """Take in an event and return its text, which is empty while the model thinks."""
+        match event.get("type"):
+            case "response.output_text.delta":
+                return str(event["delta"] or "")
+            case "response.output_item.done":
+                self._items.append(event["item"])
+            case "response.completed" | "response.incomplete" | "response.failed":
+                # Perplexity's last event need not repeat the answer.
+                self._whole = event.get("response") or {}
+                self._items = self._whole.get("output") or self._items
+            case "error":
+                raise self._endpoint.late_error(event)
+        return ""
+
+    def response(self) -> TextResponse:
+        whole = self._whole
+        if whole is None:
+            raise self._endpoint.interrupted("the stream ended early")
+        if whole.get("error"):
+            raise self._endpoint.late_error(whole["error"])
+        status = whole.get("status")
+        if status in ("failed", "cancelled", "queued", "in_progress"):
+            raise self._endpoint.interrupted(f"its status is {status}")
+        if (whole.get("incomplete_details") or {}).get("reason") == "content_filter":
+            raise self._endpoint.refused("content_filter")
+        parts = [part for item in self._of_type("message") for part in item["content"]]
+        if refusal := "".join(part["refusal"] for part in parts if part["type"] == "refusal"):
+            raise self._endpoint.refused(refusal)
+        usage = whole.get("usage") or {}
+        return TextResponse(
+            text="".join(part["text"] for part in parts if part["type"] == "output_text"),
+            tool_calls=[
+                ToolCall(id=item["call_id"], name=item["name"], arguments=item["arguments"])
+                for item in self._of_type("function_call")
+            ],
+            usage=Usage(
+                input_tokens=int(usage.get("input_tokens") or 0),
+                output_tokens=int(usage.get("output_tokens") or 0),
+            ),
+            truncated=status == "incomplete",
+            provider_data=self._items,
+            model=whole.get("model") or self._endpoint.model,
+        )
+
+    def _of_type(self, kind: str) -> list[Json]:
+        return [item for item in self._items if item["type"] == kind]

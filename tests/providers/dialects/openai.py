@@ -1,0 +1,294 @@
+"""OpenAI's two protocols, and the rules that each compatible service adds to them."""
+
+import base64
+import json
+import re
+from array import array
+from functools import partial
+
+from attrs import define, field
+
+from tests.providers.fake import USAGE, Asked, Case, Dialect, Violation
+from tests.support.http import Answer
+
+ERRORS = {
+    "key": (401, "invalid_api_key", "Incorrect API key provided."),
+    "model": (404, "model_not_found", "The model does not exist."),
+    "too long": (400, "context_length_exceeded", "Your input exceeds the context window."),
+    "rate": (429, "rate_limit_exceeded", "Rate limit reached."),
+    "server": (500, "server_error", "The server had an error."),
+}
+COMMON = {"model", "stream", "temperature", "tools"}
+CHAT = COMMON | {"messages", "max_tokens", "response_format"}
+RESPONSES = COMMON | {"input", "instructions", "max_output_tokens", "store", "tool_choice"}
+THOUGHT = {"type": "reasoning.text", "index": 0}
+
+
+def require(condition, rule):
+    if not condition:
+        raise Violation(rule)
+
+
+def sse(*events):
+    chunks = [event if isinstance(event, str) else f"data: {json.dumps(event)}" for event in events]
+    return Answer(
+        headers={"Content-Type": "text/event-stream"}, chunks=[f"{c}\n\n" for c in chunks]
+    )
+
+
+def pieces(text):
+    return [text[at : at + 5] for at in range(0, len(text), 5)]
+
+
+def reasons(model):
+    return model.startswith(("gpt-5", "gpt-6", "o3"))
+
+
+@define
+class Service(Dialect):
+    """What both protocols share: the key, errors, embeddings and the pairing of tool results."""
+
+    base_path: str = "/v1"
+    fields: set = field(factory=set)
+    encoding: str = "float"
+    issued: dict = field(factory=dict)
+    """Call id -> what has to come back with that call."""
+
+    def parse(self, request):
+        body, key = request.json, request.headers.get("authorization")
+        asked = Asked(body["model"], key and key.removeprefix("Bearer "), body.get("stream", False))
+        if request.path == f"{self.base_path}/embeddings":
+            require(body["encoding_format"] == self.encoding, "unsupported encoding_format")
+            require(0 < len(body["input"]) <= 96, "too many or too few texts")
+            asked.embed = body["input"]
+            return asked
+        require(request.path == self.base_path + self.route, f"no route {request.path}")
+        require(body.keys() <= self.fields, f"unknown fields {body.keys() - self.fields}")
+        require("tools" in body or "tool_choice" not in body, "tool_choice needs tools")
+        if reasons(asked.model):
+            require(not body.keys() & {"temperature", "max_tokens"}, "not for a reasoning model")
+        self.read(body, asked)
+        return asked
+
+    def add_message(self, asked, role, content):
+        if isinstance(content, list):
+            for url in (part["image_url"] for part in content if "image_url" in part):
+                url = url["url"] if isinstance(self, Chat) else url
+                asked.images.append(base64.b64decode(url.partition(";base64,")[2]))
+            content = "".join(part.get("text", "") for part in content)
+        asked.messages.append((role, content))
+
+    def issue(self, say, evidence):
+        """Number the calls, and remember that each must come back with `evidence`."""
+        calls = []
+        for name, arguments in say.calls:
+            id_ = f"call{len(self.issued):05}"
+            self.issued[id_] = evidence
+            calls.append((id_, {"name": name, "arguments": json.dumps(arguments)}))
+        return calls
+
+    def fail(self, fail):
+        status, code, message = ERRORS[fail.kind]
+        headers = {} if fail.retry_after is None else {"Retry-After": fail.retry_after}
+        return Answer({"error": {"message": message, "code": code}}, status, headers)
+
+    def embed(self, asked, vectors):
+        if self.encoding == "base64_int8":
+            vectors = [base64.b64encode(array("b", vector)).decode() for vector in vectors]
+        rows = [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)]
+        return Answer({"data": rows[::-1], "usage": {"prompt_tokens": USAGE[0]}})
+
+
+@define
+class Chat(Service):
+    route = "/chat/completions"
+    format: str = "json_schema"
+    thinks: str | None = None
+    """The field that holds the model's reasoning."""
+    usage: str = "when asked"
+    mistral: bool = False
+    deepseek: bool = False
+    wants_usage: bool = False
+
+    def read(self, body, asked):
+        require(asked.stream or "stream_options" not in body, "stream_options needs stream")
+        self.wants_usage = body.get("stream_options", {}).get("include_usage", False)
+        asked.tools = [tool["function"]["name"] for tool in body.get("tools", [])]
+        waiting, previous = set(), None
+        for message in body["messages"]:
+            role = message["role"]
+            if role == "tool":
+                require(message["tool_call_id"] in waiting, "a result without its call")
+                waiting.remove(message["tool_call_id"])
+            else:
+                require(not waiting, "a call without its result")
+                waiting = self.read_calls(message)
+            require(not self.mistral or (previous, role) != ("tool", "user"), "user after tool")
+            previous = role
+            if role == "system":
+                asked.system = message["content"]
+            else:
+                self.add_message(asked, role, message["content"])
+        require(not waiting, "a call without its result")
+        if "response_format" in body:
+            asked.schema = self.read_schema(body["response_format"], asked.system)
+
+    def read_calls(self, message):
+        allowed = {"role", "content", "tool_calls", self.thinks}
+        require(message.keys() <= allowed, f"unknown fields {message.keys() - allowed}")
+        for call in message.get("tool_calls", []):
+            require(isinstance(call["function"]["arguments"], str), "arguments must be text")
+            require(not self.mistral or re.fullmatch("[a-zA-Z0-9]{9}", call["id"]), "bad call id")
+            for name, value in self.issued.get(call["id"], {}).items():
+                require(message.get(name) == value, f"{name} must be passed back")
+        if self.deepseek and message["role"] == "assistant":
+            require("reasoning_content" in message, "DeepSeek needs reasoning_content")
+        return {call["id"] for call in message.get("tool_calls", [])}
+
+    def read_schema(self, format_, system):
+        if self.format == "json_schema":
+            require(format_["json_schema"]["name"], "a schema needs a name")
+            return format_["json_schema"]["schema"]
+        require(format_["type"] == "json_object", "this response_format is unavailable")
+        if self.format == "json_object":
+            return format_["schema"]
+        require("json" in system.lower(), "the prompt must contain the word json")
+        return json.loads(system[system.index("{") :])
+
+    def reasoning(self):
+        """The model's reasoning whole, and as the deltas of a stream."""
+        if self.thinks == "reasoning_details":
+            whole = [THOUGHT | {"text": "Let me see.", "signature": "s1"}]
+            parts = [[THOUGHT | p] for p in ({"text": "Let me "}, {"text": "see."})]
+            parts.append([THOUGHT | {"signature": "s1"}])
+        elif self.thinks:
+            whole, parts = "Let me see.", pieces("Let me see.")
+        else:
+            return {}, []
+        return {self.thinks: whole}, [{self.thinks: part} for part in parts]
+
+    def say(self, asked, say):
+        thought, deltas = self.reasoning()
+        calls = [{"id": i, "type": "function", "function": f} for i, f in self.issue(say, thought)]
+        finish = "length" if say.truncated else "tool_calls" if calls else "stop"
+        usage = {"usage": {"prompt_tokens": USAGE[0], "completion_tokens": USAGE[1]}}
+        if not asked.stream:
+            message = {"content": say.text or None, "tool_calls": calls or None, **thought}
+            return Answer({"choices": [{"message": message, "finish_reason": finish}], **usage})
+        deltas += [{"content": piece} for piece in pieces(say.text)]
+        for index, call in enumerate(calls):
+            name, arguments = call["function"].values()
+            parts = [call | {"function": {"name": name, "arguments": ""}}]
+            parts += [{"function": {"arguments": piece}} for piece in pieces(arguments)]
+            parts = [call] if self.mistral else parts
+            deltas += [{"tool_calls": [part | {"index": index}]} for part in parts]
+        last = {"choices": [{"delta": {}, "finish_reason": finish}]}
+        ending = {
+            "when asked": [last, {"choices": [], **usage}] if self.wants_usage else [last],
+            "always": [last | usage],
+            "x_groq": [last | {"x_groq": usage}],
+        }[self.usage]
+        chunks = [{"choices": [{"delta": delta, "finish_reason": None}]} for delta in deltas]
+        return sse(": PROCESSING", *chunks, *ending, "data: [DONE]")
+
+
+@define
+class Responses(Service):
+    route = "/responses"
+    perplexity: bool = False
+
+    def read(self, body, asked):
+        asked.system = body.get("instructions", "")
+        asked.tools = [tool["name"] for tool in body.get("tools", [])]
+        format_ = body.get("response_format", {}).get("json_schema")
+        asked.schema = (format_ or body.get("text", {}).get("format", {})).get("schema")
+        waiting, seen = set(), set()
+        for item in body["input"]:
+            seen |= {item.get("encrypted_content"), item.get("thought_signature")}
+            if item["type"] == "message":
+                self.add_message(asked, item["role"], item["content"])
+            elif item["type"] == "function_call":
+                require(self.issued.get(item["call_id"]) in seen, "reasoning must be passed back")
+                waiting.add(item["call_id"])
+            elif item["type"] == "function_call_output":
+                require(item["call_id"] in waiting, "a result without its call")
+                waiting.remove(item["call_id"])
+                asked.messages.append(("tool", item["output"]))
+            else:
+                require(item["type"] == "reasoning" and not self.perplexity, "unknown item")
+        require(not waiting, "a call without its result")
+
+    def say(self, asked, say):
+        sealed = f"sealed-{len(self.issued)}"
+        if self.perplexity:
+            items, signature = [{"type": "search_results"}], {"thought_signature": sealed}
+        else:
+            items, signature = [{"type": "reasoning", "encrypted_content": sealed}], {}
+        if say.text:
+            content = [{"type": "output_text", "text": say.text}]
+            items.append({"type": "message", "role": "assistant", "content": content})
+        for id_, call in self.issue(say, sealed):
+            items.append({"type": "function_call", "call_id": id_, **call, **signature})
+        status = "incomplete" if say.truncated else "completed"
+        usage = {"input_tokens": USAGE[0], "output_tokens": USAGE[1]}
+        whole = {"status": status, "output": items, "usage": usage, "error": None}
+        if not asked.stream:
+            return Answer(whole)
+        return sse(
+            {"type": "response.created"},
+            *({"type": "response.output_text.delta", "delta": p} for p in pieces(say.text)),
+            *({"type": "response.output_item.done", "item": item} for item in items),
+            {"type": f"response.{status}", "response": whole},
+        )
+
+
+def chat(*fields, **rules):
+    return partial(Chat, fields=CHAT | set(fields), **rules)
+
+
+class OpenAICase(Case):
+    def env(self, fake):
+        """Speak to the fake as to api.openai.com."""
+        return super().env(fake) | {"OPENAI_PROTOCOL": "responses"}
+
+
+def case(id_, dialect, *, prefix=None, embeddings=True, kind=Case):
+    prefix = prefix or id_.upper()
+    return kind(id_, prefix, dialect, f"{prefix}_API_KEY", embeddings)
+
+
+USUAL = "tool_choice", "stream_options", "max_completion_tokens"
+GATEWAY = chat(*USUAL, thinks="reasoning_details")
+CASES = [
+    case("openai", partial(Responses, fields=RESPONSES | {"text", "include"}), kind=OpenAICase),
+    case(
+        "groq",
+        chat("tool_choice", "max_completion_tokens", base_path="/openai/v1", usage="x_groq"),
+        embeddings=False,
+    ),
+    case("xai", chat(*USUAL), embeddings=False),
+    case("openrouter", partial(GATEWAY, base_path="/api/v1", usage="always")),
+    case(
+        "deepseek",
+        chat(*USUAL[:2], base_path="", deepseek=True, format="prompt", thinks="reasoning_content"),
+        embeddings=False,
+    ),
+    case("together", chat("tool_choice", usage="always")),
+    case("mistral", chat("tool_choice", usage="always", mistral=True)),
+    case("cohere", chat(base_path="/compatibility/v1", usage="always", format="json_object")),
+    case(
+        "perplexity",
+        partial(
+            Responses,
+            fields=RESPONSES | {"response_format"},
+            encoding="base64_int8",
+            perplexity=True,
+        ),
+    ),
+    case(
+        "zai",
+        chat(base_path="/api/paas/v4", usage="always", format="prompt", thinks="reasoning_content"),
+    ),
+    case("vercel-ai-gateway", GATEWAY, prefix="AI_GATEWAY"),
+    case("elizacloud", chat(*USUAL, base_path="/api/v1"), prefix="ELIZAOS_CLOUD"),
+]
