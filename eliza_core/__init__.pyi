@@ -2,6 +2,7 @@
 
 from ._boot.creation import create_runtime as create_runtime
 from ._config.characters import build_character_from_config as build_character_from_config
+from ._contracts.audit import AuditEvent as AuditEvent
 from ._contracts.character import Character as Character
 from ._contracts.components import (
     Action as Action,

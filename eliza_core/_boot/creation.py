@@ -1,10 +1,11 @@
 """The rest of the bootstrap: loading the plugins and building the runtime."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._config.log_masking import masking_logs
+from .._contracts.audit import AuditHandler
 from .._contracts.character import Character
 from .._loading.loader import Loader
 from .._runtime.agent import AgentRuntime, assemble
@@ -23,7 +24,7 @@ def create_runtime(
     hooks: Iterable[object] = (),
     strict: bool = False,
     listen: bool = False,
-    sandbox_audit_handler: Callable[[Any], object] | None = None,
+    sandbox_audit_handler: AuditHandler | None = None,
 ) -> AgentRuntime:
     """Read the config, load the plugins that it selects, and return a runtime not yet started.
 

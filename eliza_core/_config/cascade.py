@@ -93,6 +93,28 @@ class Cascade:
         """Return the keys under the plugin's own entry in the file."""
         return list(self._entries.get(plugin, ()))
 
+    def variable(self, name: str) -> str:
+        """Return a variable of the environment, or "". No other source can supply it."""
+        return next((value.text.strip() for value in self._env.get(name, ())), "")
+
+    def is_declared_secret(self, key: str) -> bool:
+        return key in self._secret_keys
+
+    def declarations_of(self, value: Value) -> Iterator[tuple[str, Setting[Any]]]:
+        """Yield each plugin that gets `value` through a setting that it declared, with that."""
+        for declared in tuple(self._declared.values()):
+            for plugin, setting in declared.items():
+                found = self.lookup(setting, plugin=plugin)
+                if found and found.origin == value.origin:
+                    yield plugin, setting
+
+    def own_text(self, setting: Setting[Any], plugin: str) -> str:
+        """Read a setting for `plugin` without the aliases and defaults of other plugins."""
+        own = self._declared.get(setting.key, {}).get(plugin, setting)
+        keys = {setting.key, *setting.aliases, *own.aliases}
+        texts = (v.text for v in self._configured(setting, plugin) if v.key in keys and not v.why)
+        return next(texts, to_text(setting.default) or to_text(own.default))
+
     @overload
     def get(self, setting: Setting[T], *, plugin: str | None = None) -> T: ...
     @overload

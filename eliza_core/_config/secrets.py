@@ -2,21 +2,32 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from urllib.parse import quote, quote_plus, unquote
 
 from .names import is_secret_name
 from .replacing import StreamReplacer, replace_all
 
-__all__ = ["MIN_SECRET_LENGTH", "Secrets", "StreamMasker", "is_secret_name", "secrets_in_urls"]
+__all__ = [
+    "MIN_SECRET_LENGTH",
+    "Secrets",
+    "StreamMasker",
+    "as_bytes",
+    "is_secret_name",
+    "replace_secrets_in_urls",
+    "secrets_in_urls",
+    "spellings_of",
+]
 
 MIN_SECRET_LENGTH = 8
 """Masking anything shorter would riddle ordinary text."""
 
 StreamMasker = StreamReplacer[str]
 
-_URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@")
-_URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^\s&#]+)")
+_URL_PASSWORD = re.compile(r"(://[^\s/:]*:)([^\s/]+)@")
+_URL_PARAMETER = re.compile(r"([?&])([\w-]+)=([^\s&#]+)")
+_PERCENT_ESCAPE = re.compile(r"%[0-9A-F]{2}")
+_HTML_SAFE_JSON = {ord(sign): f"\\u{ord(sign):04x}" for sign in "<>&"}
 
 
 class Secrets:
@@ -25,11 +36,16 @@ class Secrets:
     def __init__(self) -> None:
         self._keys: dict[str, str] = {}
         self._replacements: dict[str, str] = {}
+        self._spellings: dict[str, str] = {}
 
     @property
     def replacements(self) -> Mapping[str, str]:
         """Every spelling of every secret -> its mask."""
         return self._replacements
+
+    def spellings(self) -> dict[str, str]:
+        """Return a snapshot: every spelling of every secret -> that secret."""
+        return self._spellings.copy()
 
     def add(self, key: str, value: str) -> None:
         """Mask `value` from now on, without the space around it, if it is long enough."""
@@ -37,7 +53,8 @@ class Secrets:
         if len(value) < MIN_SECRET_LENGTH or value in self._keys:
             return
         self._keys[value] = key
-        for spelling in _spellings(value):
+        for spelling in spellings_of(value):
+            self._spellings.setdefault(spelling, value)
             self._replacements.setdefault(spelling, f"[REDACTED:{key}]")
 
     def key_of(self, value: str) -> str | None:
@@ -55,21 +72,42 @@ class Secrets:
 
 def secrets_in_urls(text: str) -> list[str]:
     """Find passwords and secret query parameters in URLs, both as written and decoded."""
+    found: list[str] = []
+
+    def note(secret: str) -> str:
+        found.extend((secret, unquote(secret)))
+        return secret
+
+    replace_secrets_in_urls(text, note)
+    return found
+
+
+def replace_secrets_in_urls(text: str, replace: Callable[[str], str]) -> str:
+    """Put `replace(secret)` for each password and secret query parameter in URLs."""
     if "://" not in text:
-        return []
-    found = _URL_PASSWORD.findall(text)
-    found += [value for name, value in _URL_PARAMETER.findall(text) if is_secret_name(name)]
-    return [spelling for value in found for spelling in (value, unquote(value))]
+        return text
+    text = _URL_PASSWORD.sub(lambda m: f"{m[1]}{replace(m[2])}@", text)
+    return _URL_PARAMETER.sub(
+        lambda m: f"{m[1]}{m[2]}={replace(m[3])}" if is_secret_name(m[2]) else m[0], text
+    )
 
 
-def _spellings(value: str) -> set[str]:
-    raw = value.encode(errors="backslashreplace")
+def as_bytes(text: str) -> bytes:
+    """Encode even the lone surrogates that an environment variable can hold."""
+    return text.encode(errors="backslashreplace")
+
+
+def spellings_of(value: str) -> set[str]:
+    """Return `value` as it is, and as it appears in URLs, JSON and Python's `repr`."""
+    raw = as_bytes(value)
     as_json = json.dumps(value)[1:-1]
     return {
         value,
         quote(raw),
         quote(raw, safe=""),
+        _PERCENT_ESCAPE.sub(lambda escape: escape[0].lower(), quote(raw, safe="")),
         quote_plus(raw),
+        as_json.translate(_HTML_SAFE_JSON),
         as_json,
         as_json.replace("/", r"\/"),
         json.dumps(value, ensure_ascii=False)[1:-1],

@@ -37,6 +37,11 @@ class Value:
     items: tuple[str, ...] | None = field(default=None, repr=False)
     base: Path | None = field(default=None, repr=False)
 
+    @property
+    def origin(self) -> str:
+        """The one place where it was written, which can feed several keys."""
+        return self.source if ": " in self.source else f"{self.source}: {self.key}"
+
     def as_secret(self) -> "Value":
         """Judge the value as a credential. Space around one is an accident of pasting."""
         if self.secret:

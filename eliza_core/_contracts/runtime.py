@@ -69,7 +69,11 @@ class Runtime(Protocol):
 
     @property
     def http(self) -> httpx2.AsyncClient:
-        """The shared HTTP client. It keeps no cookies, and closes with the runtime."""
+        """This plugin's HTTP client. It keeps no cookies, and only the runtime can close it.
+
+        In sandbox mode it swaps tokens for secrets and back, and raises `PermanentError` for a
+        request that would take a secret to a host that its setting does not list.
+        """
 
     @property
     def storage(self) -> Storage | None:
@@ -88,7 +92,16 @@ class Runtime(Protocol):
     @overload
     def get_setting(self, setting: str, /) -> str | None: ...
     def get_setting(self, setting: Setting[Any] | str, /) -> Any:
-        """Read through the cascade: a key gives text or None, a `Setting` its declared type."""
+        """Read through the cascade: a key gives text or None, a `Setting` its declared type.
+
+        In sandbox mode, `stok_...` tokens stand in for secrets.
+        """
+
+    def reveal(self, value: str, /, *, reason: str) -> str:
+        """Put real secrets for the tokens in `value`, for a library that cannot use `http`.
+
+        The call is audited with its `reason`. Text without tokens is returned as it is.
+        """
 
     def get_conversation_length(self) -> int:
         """Return how many of a room's messages a model is shown."""

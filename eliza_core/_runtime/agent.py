@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from types import MappingProxyType
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
     import httpx2
 
+    from .._contracts.audit import AuditHandler
     from .._contracts.character import Character
     from .._contracts.components import State
     from .._contracts.plugin import Plugin
@@ -61,7 +62,7 @@ class AgentRuntime(Runtime):
         plugins: Iterable[Plugin] = (),
         log_level: str | None = None,
         sandbox_mode: bool | None = None,
-        sandbox_audit_handler: Callable[[Any], object] | None = None,
+        sandbox_audit_handler: AuditHandler | None = None,
         settings: Mapping[str, object] | None = None,
         config: Mapping[str, Any] | None = None,
         env: Mapping[str, str] | None = None,
@@ -121,7 +122,8 @@ class AgentRuntime(Runtime):
 
     @property
     def character(self) -> Character:
-        return self._engine.character
+        engine = self._engine
+        return engine.vault.disguise(engine.character) if engine.vault else engine.character
 
     @property
     def state_dir(self) -> Path | None:
@@ -134,7 +136,7 @@ class AgentRuntime(Runtime):
 
     @property
     def http(self) -> httpx2.AsyncClient:
-        return self._engine.http
+        return self._engine.http(self._plugin)
 
     @property
     def storage(self) -> Storage | None:
@@ -153,7 +155,12 @@ class AgentRuntime(Runtime):
     @overload
     def get_setting(self, setting: str, /) -> str | None: ...
     def get_setting(self, setting: Setting[Any] | str, /) -> Any:
+        if vault := self._engine.vault:
+            return vault.get_setting(setting, self._plugin)
         return self._engine.cascade.get(setting, plugin=self._plugin)
+
+    def reveal(self, value: str, /, *, reason: str) -> str:
+        return self._engine.reveal(value, plugin=self._plugin, reason=reason)
 
     def get_conversation_length(self) -> int:
         return self._engine.options.conversation_length

@@ -15,7 +15,7 @@ import anyio.lowlevel
 from .._config.log_levels import log_level_number
 from .._config.log_masking import masking_logs
 from .._contracts.components import State
-from .._contracts.deadlines import PLUGIN_TIMEOUT
+from .._contracts.deadlines import PLUGIN_TIMEOUT, PROVIDER_TIMEOUT
 from .._contracts.errors import NotRunningError, PluginError
 from .._contracts.messages import Message
 from .._contracts.plugin import Plugin, declared_settings
@@ -32,11 +32,15 @@ from .prompt import describe_character
 from .providers import compose_state
 from .registry import TROUBLED, Registry
 from .rooms import Rooms
+from .sandbox.audit import Audit
+from .sandbox.vault import Vault
 from .tasks import Tasks
 from .threads import Workers
 
 if TYPE_CHECKING:
     import httpx2
+
+    from .http import Clients
 
 T = TypeVar("T")
 
@@ -55,7 +59,6 @@ class Engine:
         self.character = setup.character
         self.character_text = describe_character(setup.character)
         self.cascade = cascade = setup.cascade
-        self.mask = cascade.secrets.mask
         self.options = TurnOptions.of(setup)
         self.logger = RuntimeLogger()
         self.logger.setLevel(
@@ -63,9 +66,12 @@ class Engine:
         )
         self.tasks = Tasks(self.logger)
         self.afterwork = Tasks(self.logger)
+        self._auditing = Tasks(self.logger)
         self._closing = Tasks(self.logger)
         self._workers = Workers()
         self.boundary = Boundary(cascade, self.tasks, self._workers)
+        self.vault = self._new_vault() if setup.wants_sandbox() else None
+        self.mask: Callable[[str], str] = (self.vault or cascade.secrets).mask
         self.registry = Registry(
             secrets=cascade.secrets,
             logger=self.logger,
@@ -88,15 +94,28 @@ class Engine:
         self._settled = anyio.Event()
         self._stopped = anyio.Event()
         self._exit = ExitStack()
-        self._http: httpx2.AsyncClient | None = None
+        self._http: Clients | None = None
+        self._lending_http = threading.Lock()
         self._loop: tuple[int, anyio.lowlevel.EventLoopToken] | None = None
         for id_, plugin in setup.plugins.items():
             self._add(plugin, setup.reports[id_])
         for report in setup.reports.values():  # Only now are all the secrets known.
             self.registry.store(report)
 
+    def _new_vault(self) -> Vault:
+        audit = Audit(
+            handler=self.setup.sandbox_audit_handler,
+            state_dir=self.setup.state_dir,
+            secrets=self.cascade.secrets,
+            logger=self.logger,
+            seconds=self.boundary.seconds(PROVIDER_TIMEOUT),
+        )
+        return Vault(self.cascade, audit)
+
     def _add(self, plugin: Plugin, report: PluginReport) -> None:
         self.cascade.declare(report.id, declared_settings(plugin))
+        if self.vault:
+            self.vault.review_permits()
         self.registry.add(plugin, report)
 
     async def register(self, plugin: Plugin | None, report: PluginReport) -> PluginReport:
@@ -173,8 +192,10 @@ class Engine:
             await self._lifecycle.stop_all()
             await self.history.close()
             await self.tasks.close()
+            with anyio.move_on_after(seconds):
+                await self._auditing.wait()
             if self._http:
-                await self._http.aclose()
+                await self._http.close()
 
     def check_started(self) -> None:
         """Refuse a call before the start or after the end. Plugins still work while stopping."""
@@ -198,13 +219,26 @@ class Engine:
             await self._settled.wait()
             self.check_running()
 
-    @property
-    def http(self) -> httpx2.AsyncClient:
-        if self._http is None:
-            from .http import new_client
+    def http(self, plugin: str | None) -> httpx2.AsyncClient:
+        with self._lending_http:  # Sync plugins ask from their threads.
+            if self._http is None:
+                if self._stopped.is_set():
+                    self.check_started()
+                from .http import Clients
 
-            self._http = new_client()
-        return self._http
+                self._http = Clients(self.cascade.variable, self.vault)
+            return self._http.of(plugin)
+
+    def reveal(self, text: str, *, plugin: str | None, reason: str) -> str:
+        if self.vault is None or not (tokens := self.vault.tokens_in(text)):
+            return text
+        self.check_started()
+        if rest := self.vault.audit.begin("outbound", tokens, plugin=plugin, reason=reason):
+            if self._loop and self._loop[0] == threading.get_ident():
+                self._auditing.start_unwatched(lambda: rest)
+            else:
+                self.run_from_thread(rest)
+        return self.vault.reveal(text)
 
     async def compose_state(
         self, message: Message, history: Sequence[Message], include: Collection[str] = ()

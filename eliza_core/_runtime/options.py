@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from attrs import frozen
 
 from .._config.cascade import Cascade
+from .._contracts.audit import AuditHandler
 from .._contracts.character import Character
 from .._contracts.errors import ConfigError
 from .._contracts.plugin import Plugin
@@ -41,7 +41,12 @@ class Setup:
     action_planning: bool | None = None
     log_level: str | None = None
     sandbox_mode: bool | None = None
-    sandbox_audit_handler: Callable[[Any], object] | None = None
+    sandbox_audit_handler: AuditHandler | None = None
+
+    def wants_sandbox(self) -> bool:
+        if self.sandbox_mode is not None:
+            return self.sandbox_mode
+        return (self.cascade.get("ELIZA_SANDBOX_MODE") or "off").strip().lower() != "off"
 
 
 @frozen(kw_only=True)

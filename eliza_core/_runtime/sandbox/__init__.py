@@ -1,0 +1,1 @@
+"""Sandbox mode: plugins hold tokens, and real secrets exist only on the wire."""
