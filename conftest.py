@@ -25,6 +25,34 @@ def installer_env():
     return dict(_MACHINE_ENV)
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real: needs a real server, which .ci/real starts")
+    # When a response is left half read, httpx2 closes the connection but not this generator.
+    config.addinivalue_line("filterwarnings", "ignore:Async generator 'httpcore2:ResourceWarning")
+
+
+def pytest_itemcollected(item):
+    # Marking by hand could be forgotten, and then the test would never run.
+    if "real" in getattr(item, "fixturenames", ()):
+        item.add_marker("real")
+
+
+@pytest.fixture(scope="session")
+def real():
+    """`real("ollama")` is what .ci/services/ollama.sh exported, such as the server's URL."""
+
+    def find(service):
+        variable = f"ELIZA_TEST_{service.upper().replace('-', '_')}"
+        if value := _MACHINE_ENV.get(variable):
+            return value
+        missing = f"needs a real {service} ({variable} is unset): run `.ci/real {service}`"
+        if _MACHINE_ENV.get("ELIZA_TEST_REQUIRE_REAL") == "1":
+            pytest.fail(missing, pytrace=False)
+        pytest.skip(missing)
+
+    return find
+
+
 @pytest.fixture(autouse=True)
 def scratch_home(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
