@@ -2,13 +2,14 @@
 
 In WAL mode a statement takes less time than the trip to a worker thread and back, so it runs
 in place. What can take long goes to a thread: opening, closing, waiting for another process's
-lock, and checkpoints, which flush to disk.
+lock, checkpoints, which flush to disk, and work that its caller marks as `slow`.
 """
 
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from logging import Logger
 from pathlib import Path
@@ -32,6 +33,14 @@ _BYTES_PER_WRITE = 5 * 4096
 """About what the smallest write adds to the log: a page of each table and index it touches."""
 
 
+@contextmanager
+def transaction(connection: sqlite3.Connection, *, writes: bool = True) -> Iterator[None]:
+    """Make the block's statements one: all or none are written, and they read one state."""
+    with connection:
+        connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+        yield
+
+
 class Database:
     """The database at `path`, or in memory for None. Every failure is a `StorageError`."""
 
@@ -47,6 +56,11 @@ class Database:
         # The first write to a log flushes its header, so it goes to a thread too.
         self._log_bytes = CHECKPOINT_BYTES
 
+    @property
+    def path(self) -> Path | None:
+        """The file, or None for a database in memory."""
+        return self._path
+
     async def open(self) -> None:
         """Create the database if need be, connect and migrate."""
         await self._alone(self._open)
@@ -55,24 +69,27 @@ class Database:
         """Let the work that is waiting finish, then disconnect. Closing twice is harmless."""
         await self._alone(self._close)
 
-    async def read(self, work: Work[T]) -> T:
-        """Return `work(connection)`. No other work runs meanwhile; it may be tried again."""
-        return await self._run(work, writes=False)
+    async def read(self, work: Work[T], *, slow: bool = False) -> T:
+        """Return `work(connection)`. No other work runs meanwhile; it may be tried again.
 
-    async def write(self, work: Work[T], *, size: int) -> T:
+        Work that may take more than a millisecond or so is `slow`, and runs in a thread.
+        """
+        return await self._run(work, writes=False, slow=slow)
+
+    async def write(self, work: Work[T], *, size: int, slow: bool = False) -> T:
         """Like `read`, for work that stores about `size` bytes. Cancellation waits for it."""
-        result = await self._run(work, writes=True)
+        result = await self._run(work, writes=True, slow=slow)
         self._log_bytes += _BYTES_PER_WRITE + size
         return result
 
-    async def _run(self, work: Work[T], *, writes: bool) -> T:
+    async def _run(self, work: Work[T], *, writes: bool, slow: bool) -> T:
         try:
-            if done := self._try_in_place(work, writes):
+            if not slow and (done := self._try_in_place(work, writes)):
                 return done[0]
             deadline = time.monotonic() + BUSY_TIMEOUT
             with anyio.CancelScope(shield=True):
                 async with self._queue:
-                    if done := self._try_in_place(work, writes):
+                    if not slow and (done := self._try_in_place(work, writes)):
                         return done[0]
                     slowly = partial(self._run_slowly, work, writes, deadline)
                     result = await self._in_thread(slowly)

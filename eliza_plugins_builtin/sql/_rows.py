@@ -1,14 +1,30 @@
-"""A message as a row of the `messages` table, and back."""
+"""Messages and texts as the tables hold them, and back."""
 
 import json
 from typing import Any
 
 from eliza_core import Attachment, Message
 
+CONVERSATION = ("user", "assistant")
+LARGEST_INTEGER = 2**63 - 1
 COLUMNS = (
     "id, role, user_id, user_name, is_group, mentioned, is_owner, reply_to, created_at,"
     " attachments, text"
 )
+
+
+def to_column(text: str) -> str | bytes:
+    """Return `text`, or its bytes if it has a lone surrogate, which SQLite's text cannot hold."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "surrogatepass")
+    return text
+
+
+def from_column(value: str | bytes) -> str:
+    """Undo `to_column`."""
+    return value if isinstance(value, str) else value.decode("utf-8", "surrogatepass")
 
 
 def encode_attachments(message: Message) -> str | None:

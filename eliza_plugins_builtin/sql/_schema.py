@@ -35,7 +35,137 @@ _VERSION_1 = (
     "CREATE INDEX messages_by_turn ON messages (room, reply_to) WHERE reply_to IS NOT NULL",
 )
 
-MIGRATIONS = [_VERSION_1]
+# `_indexing` fills these from `messages` and `collection_texts`, in batches, before a search.
+# Whoever adds or deletes rows there need not touch them: triggers and cascades do the rest.
+_MEMORIES = (
+    "CREATE TABLE indexed (messages INTEGER NOT NULL, collection_texts INTEGER NOT NULL)",
+    "INSERT INTO indexed VALUES (0, 0)",
+    # A shelf holds the memories of one room, or with no room those of the agent's collections.
+    """CREATE TABLE shelves (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    agent TEXT NOT NULL,
+    room INTEGER REFERENCES rooms (key) ON DELETE CASCADE,
+    issued INTEGER NOT NULL,
+    UNIQUE (room, agent)
+)""",
+    # The key is the shelf's in the upper 32 bits and a count in the lower, so that a search can
+    # keep to one shelf by a range. `embedding` is 'width:model' once there is a vector.
+    """CREATE TABLE memories (
+    key INTEGER PRIMARY KEY,
+    agent TEXT NOT NULL,
+    message INTEGER UNIQUE REFERENCES messages (sequence) ON DELETE CASCADE,
+    collection_text INTEGER REFERENCES collection_texts (sequence) ON DELETE CASCADE,
+    length INTEGER NOT NULL,
+    embedding TEXT NOT NULL DEFAULT ''
+)""",
+    "CREATE INDEX memories_by_text ON memories (collection_text) WHERE collection_text NOT NULL",
+    "CREATE INDEX memories_by_embedding ON memories (agent, embedding)",
+    """CREATE VIRTUAL TABLE memory_words USING fts5 (
+    words,
+    tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'",
+    columnsize = 0
+)""",
+    # `vector` is little-endian float32 of length 1, and `signature` has a bit for each sign.
+    """CREATE TABLE vectors (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    memory INTEGER NOT NULL UNIQUE REFERENCES memories (key) ON DELETE CASCADE,
+    shelf INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    width INTEGER NOT NULL,
+    signature BLOB NOT NULL,
+    vector BLOB NOT NULL
+)""",
+    "CREATE INDEX vectors_by_shelf ON vectors (shelf, model, width, sequence, signature)",
+    """CREATE TRIGGER vector_added AFTER INSERT ON vectors BEGIN
+    UPDATE memories SET embedding = new.width || ':' || new.model WHERE key = new.memory;
+END""",
+    """CREATE TRIGGER memory_deleted AFTER DELETE ON memories BEGIN
+    DELETE FROM memory_words WHERE rowid = old.key;
+END""",
+    """CREATE TRIGGER message_changed AFTER UPDATE ON messages
+WHEN (new.text, new.role, new.attachments) IS NOT (old.text, old.role, old.attachments) BEGIN
+    DELETE FROM memories WHERE message = old.sequence;
+    UPDATE indexed SET messages = old.sequence - 1 WHERE messages >= old.sequence;
+END""",
+)
+
+# A `holder` is one open storage: see `_holders`. Triggers keep `is_next` and `queues` up to date.
+_JOBS = (
+    """CREATE TABLE jobs (
+    sequence INTEGER PRIMARY KEY,
+    agent TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    id TEXT NOT NULL,
+    group_id TEXT NOT NULL,
+    crashes INTEGER NOT NULL DEFAULT 0,
+    holder TEXT,
+    is_next INTEGER NOT NULL DEFAULT 0,
+    payload TEXT NOT NULL,
+    UNIQUE (agent, queue, id)
+)""",
+    "CREATE INDEX jobs_by_group ON jobs (agent, queue, group_id)",
+    "CREATE INDEX jobs_next ON jobs (agent, queue, holder) WHERE is_next",
+    """CREATE TABLE finished_jobs (
+    agent TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    id TEXT NOT NULL,
+    finished_at REAL NOT NULL,
+    UNIQUE (agent, queue, id)
+)""",
+    "CREATE INDEX finished_jobs_by_age ON finished_jobs (finished_at)",
+    """CREATE TABLE queues (
+    agent TEXT NOT NULL,
+    name TEXT NOT NULL,
+    unfinished INTEGER NOT NULL,
+    UNIQUE (agent, name)
+)""",
+    """CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
+    INSERT INTO queues VALUES (new.agent, new.queue, 1)
+    ON CONFLICT (agent, name) DO UPDATE SET unfinished = unfinished + 1;
+    UPDATE jobs SET is_next = 1 WHERE sequence = new.sequence AND sequence = (
+        SELECT min(sequence) FROM jobs
+        WHERE agent = new.agent AND queue = new.queue AND group_id = new.group_id
+    );
+END""",
+    """CREATE TRIGGER job_deleted AFTER DELETE ON jobs BEGIN
+    UPDATE queues SET unfinished = unfinished - 1 WHERE agent = old.agent AND name = old.queue;
+    UPDATE jobs SET is_next = 1 WHERE sequence = (
+        SELECT min(sequence) FROM jobs
+        WHERE agent = old.agent AND queue = old.queue AND group_id = old.group_id
+    );
+END""",
+)
+
+# In values and jobs, text with a lone surrogate is stored as a BLOB: see `_rows.to_column`.
+_VERSION_2 = (
+    """CREATE TABLE collection_texts (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    agent TEXT NOT NULL,
+    collection TEXT NOT NULL,
+    text TEXT NOT NULL,
+    UNIQUE (agent, collection, text)
+)""",
+    """CREATE TABLE plugin_values (
+    agent TEXT NOT NULL,
+    space TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    UNIQUE (agent, space, key)
+)""",
+    """CREATE TABLE locks (
+    agent TEXT NOT NULL,
+    name TEXT NOT NULL,
+    holder TEXT NOT NULL,
+    PRIMARY KEY (agent, name)
+) WITHOUT ROWID""",
+    *_MEMORIES,
+    *_JOBS,
+)
+
+DATA_TABLES = ("rooms", "messages", "collection_texts", "plugin_values", "jobs", "finished_jobs")
+"""What cannot be rebuilt, parents first. Every other table is derived from these."""
+
+MIGRATIONS = [_VERSION_1, _VERSION_2]
 """The statements that lead from each version to the next. Append; never edit a released one."""
 
 

@@ -157,7 +157,7 @@ async def test_a_new_database_is_private_versioned_and_in_wal_mode(tmp_path, cap
         await storage.add_message(Message(text="hi"))
         assert await pragma(storage, "journal_mode") == ("wal",)
         assert await pragma(storage, "synchronous") == (1,)
-        assert await pragma(storage, "user_version") == (1,)
+        assert await pragma(storage, "user_version") == (len(_schema.MIGRATIONS),)
         if os.name == "posix":
             assert stat.S_IMODE(folder.stat().st_mode) == 0o700
             assert {stat.S_IMODE(file.stat().st_mode) for file in folder.iterdir()} == {0o600}
