@@ -7,6 +7,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
+from .errors import MessageError
 from .reports import Span
 
 LOCAL_SOURCE = "local"
@@ -16,6 +17,8 @@ DEFAULT_USER = "user"
 
 def _whole_text(text: str) -> str:
     """Replace lone surrogates, which JSON can carry but no database, log or model accepts."""
+    if not isinstance(text, str):
+        raise MessageError(f"a message takes text, not {type(text).__name__}")
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -23,6 +26,8 @@ def _whole_text(text: str) -> str:
 
 def _key(value: str | int) -> str:
     """Escape what cannot be stored rather than replace it, so that two rooms stay two."""
+    if not isinstance(value, str | int):
+        raise MessageError(f"an id is text or a number, not {type(value).__name__}")
     return str(value).encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
 
 

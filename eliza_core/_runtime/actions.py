@@ -48,11 +48,8 @@ class TurnActions:
         refused = {
             name for name, verdict in zip(checks, verdicts, strict=True) if verdict is not True
         }
-        mask = self._engine.mask
         return [
-            Tool(
-                name=action.name, description=mask(action.description), parameters=action.parameters
-            )
+            Tool(name=action.name, description=action.description, parameters=action.parameters)
             for _, action in allowed
             if action.name not in refused
         ]

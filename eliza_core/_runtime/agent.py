@@ -24,7 +24,7 @@ from .engine import Engine
 from .options import Setup
 from .routes import dispatch
 from .streaming import stream_turn
-from .turn import take_turn
+from .turn import Turn
 
 if TYPE_CHECKING:
     from logging import Logger
@@ -102,8 +102,13 @@ class AgentRuntime(Runtime):
         await self._engine.start()
 
     async def stop(self) -> None:
-        """Finish the accepted turns, then stop the plugins in reverse. It always completes."""
-        await self._engine.stop()
+        """Finish the accepted turns, then stop the plugins in reverse. It always completes.
+
+        Called on a plugin's view, it only begins the stop, which has to wait for that plugin.
+        """
+        self._engine.begin_stop()
+        if self._plugin is None:
+            await self._engine.wait_until_stopped()
 
     async def __aenter__(self) -> Self:
         await self.initialize()
@@ -191,10 +196,10 @@ class AgentRuntime(Runtime):
         self, text: str | Message, *, room: str = DEFAULT_ROOM, user: str = DEFAULT_USER
     ) -> AbstractAsyncContextManager[ReplyStream]:
         message = text if isinstance(text, Message) else _from_owner(text, room, user)
-        return stream_turn(self._engine.tasks, partial(take_turn, self._engine, message))
+        return stream_turn(self._engine.tasks, partial(Turn, self._engine, message))
 
     async def handle_message(self, message: Message) -> Reply:
-        return await take_turn(self._engine, message)
+        return await Turn(self._engine, message).take()
 
     async def compose_state(self, message: Message, *, include: Iterable[str] = ()) -> State:
         self._engine.check_started()

@@ -80,7 +80,7 @@ class Engine:
         )
         self.history = History(self.boundary)
         self.events = Events(self.registry, self.boundary)
-        self.models = Models(self.registry, self.boundary, cascade, self.events)
+        self.models = Models(self.registry, self.boundary, cascade, self.events, self.mask)
         self.rooms = Rooms()
         self._lifecycle = Lifecycle(
             registry=self.registry,
@@ -88,6 +88,7 @@ class Engine:
             cascade=cascade,
             history=self.history,
             tasks=self.tasks,
+            starting=Tasks(self.logger),
             listen=setup.listen,
         )
         self._phase = _Phase.NEW
@@ -148,9 +149,11 @@ class Engine:
         try:
             self._announce_loading()
             await self._lifecycle.start_all()
+            self.check_running()
             self._check_strictly()
         except BaseException:
-            await self.stop()
+            self.begin_stop()
+            await self.wait_until_stopped()
             raise
         self._settled.set()
 
@@ -168,15 +171,23 @@ class Engine:
         if self.setup.strict and troubled:
             raise PluginError("\n".join(map(str, troubled)))
 
-    async def stop(self) -> None:
-        """Finish the accepted turns, then release everything. Cancellation has to wait."""
+    def begin_stop(self) -> None:
         if self._phase is not _Phase.STOPPING:
             self._phase = _Phase.STOPPING
             self._settled.set()
-            # In a task of its own, which not even asyncio's native cancellation reaches.
             self._closing.start_unwatched(self._shut_down)
-        with anyio.CancelScope(shield=True):
-            await self._stopped.wait()
+
+    async def wait_until_stopped(self) -> None:
+        """Cancellation has to wait, even asyncio's own, which goes through a shield."""
+        cancellation: BaseException | None = None
+        while not self._stopped.is_set():
+            try:
+                with anyio.CancelScope(shield=True):
+                    await self._stopped.wait()
+            except anyio.get_cancelled_exc_class() as error:
+                cancellation = error
+        if cancellation:
+            raise cancellation
 
     async def _shut_down(self) -> None:
         seconds = self.boundary.seconds(PLUGIN_TIMEOUT)
@@ -185,6 +196,7 @@ class Engine:
             finish.callback(self.setup.release)
             finish.push(self._exit)
             finish.callback(self._workers.close)
+            await self._lifecycle.interrupt()
             await self.rooms.drain(seconds)
             with anyio.move_on_after(seconds):
                 await self.afterwork.wait()

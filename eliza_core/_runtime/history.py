@@ -44,6 +44,7 @@ class History:
 
     def __init__(self, boundary: Boundary) -> None:
         self.storage: Storage | None = None
+        self._to_close: Storage | None = None
         self._boundary = boundary
         self._site: Site
 
@@ -53,12 +54,13 @@ class History:
         site = self._site = Site(slot, "storage", "", PLUGIN_TIMEOUT, quiet=True)
         call = self._boundary.call
         storage = await call(site, slot.plugin.storage, slot.runtime, convert=_as_storage)
+        self._to_close = storage  # Also if opening it fails, or is cancelled halfway.
         await call(site, storage.open, convert=ignore)
         self.storage = storage
 
     async def close(self) -> None:
-        storage, self.storage = self.storage, None
-        if storage:
+        self.storage = None
+        if storage := self._to_close:
             site = Site(self._site.slot, "storage", "close", PLUGIN_TIMEOUT)
             with suppress(CallError):  # The boundary has logged it.
                 await self._boundary.call(site, storage.close, convert=ignore)

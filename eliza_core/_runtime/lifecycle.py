@@ -1,6 +1,6 @@
 """Starting plugins in two phases, and stopping them in reverse."""
 
-from collections.abc import Container
+from collections.abc import Awaitable, Callable, Container
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from attrs import evolve
 from .._config.cascade import Cascade
 from .._contracts.catalog import PRE_REGISTERED, STORAGE_PLUGIN
 from .._contracts.deadlines import PLUGIN_TIMEOUT
-from .._contracts.errors import ConfigError, StorageError
+from .._contracts.errors import ConfigError, NotRunningError, StorageError
 from .._contracts.plugin import declared_settings
 from .._contracts.reports import PluginState, state_phrase
 from .boundary import Boundary, CallError, Site, ignore
@@ -34,6 +34,7 @@ class Lifecycle:
         cascade: Cascade,
         history: History,
         tasks: Tasks,
+        starting: Tasks,
         listen: bool,
     ) -> None:
         self.ready = anyio.Event()
@@ -42,12 +43,39 @@ class Lifecycle:
         self._cascade = cascade
         self._history = history
         self._tasks = tasks
+        self._starting = starting
         self._listen = listen
         self._order: list[str] = []
         self._hosts: dict[str, list[ServiceHost]] = {}
 
     async def start_all(self) -> None:
         """Start the pre-registered plugins one by one, then all the others in parallel."""
+        await self._uninterrupted(self._start_all)
+
+    async def start_late(self, slot: Slot) -> None:
+        """Start a plugin that was registered with the runtime already running."""
+        self._order.append(slot.id)
+        await self._uninterrupted(partial(self._start, slot))
+        self._registry.index()
+
+    async def interrupt(self) -> None:
+        """Cancel whatever is still starting. `stop_all` sees to the services that did start."""
+        await self._starting.close()
+
+    async def stop_all(self) -> None:
+        for id_ in reversed(self._order):
+            await self._stop_services(id_)
+
+    async def _uninterrupted(self, job: Callable[[], Awaitable[None]]) -> None:
+        """Run `job` so that only `interrupt` can cancel it, and no plugin is left half started."""
+        task = self._starting.start(job)
+        await task.done.wait()
+        if task.error:
+            raise task.error
+        if not task.returned:
+            raise NotRunningError("the runtime was stopped while plugins were starting")
+
+    async def _start_all(self) -> None:
         slots = self._registry.slots
         graph = {id_: slot.dependencies for id_, slot in slots.items()}
         keeper = self._storage_keeper()
@@ -67,16 +95,6 @@ class Lifecycle:
         await self._start_in_parallel(self._order[len(first) :], ordering.cycles)
         self._registry.index()
         self.ready.set()
-
-    async def start_late(self, slot: Slot) -> None:
-        """Start a plugin that was registered with the runtime already running."""
-        self._order.append(slot.id)
-        await self._start(slot)
-        self._registry.index()
-
-    async def stop_all(self) -> None:
-        for id_ in reversed(self._order):
-            await self._stop_services(id_)
 
     def _storage_keeper(self) -> Slot | None:
         offers = [slot for slot in self._registry.slots.values() if slot.plugin.storage]
@@ -179,7 +197,13 @@ class Lifecycle:
             remedy=failure.remedy,
             traceback=failure.traceback,
         )
-        await self._stop_services(slot.id)
+        lost = [slot.id]
+        for id_ in self._order:  # Dependencies come first, so one pass finds the indirect ones.
+            other = self._registry.slots[id_]
+            if other.active and not self._has_dependencies(other):
+                lost.append(id_)
+        for id_ in reversed(lost):
+            await self._stop_services(id_)
 
     async def _stop_services(self, id_: str) -> None:
         for host in reversed(self._hosts.get(id_, [])):

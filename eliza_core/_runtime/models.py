@@ -1,6 +1,6 @@
 """Asking a model: retries, repairs and fallbacks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import count
 from typing import Any
 
@@ -40,11 +40,16 @@ _REQUEST_TYPES: dict[str, type] = {
 
 class Models:
     def __init__(
-        self, registry: Registry, boundary: Boundary, cascade: Cascade, events: Events
+        self,
+        registry: Registry,
+        boundary: Boundary,
+        cascade: Cascade,
+        events: Events,
+        mask: Callable[[str], str],
     ) -> None:
         self._routing = Routing(registry, cascade)
         self._caller = ModelCaller(boundary, cascade.secrets)
-        self._mask = cascade.secrets.mask
+        self._mask = mask
         self._events = events
         self._retries = cascade.get(_RETRIES)
         self._repairs = repair_budget(cascade)
@@ -115,7 +120,15 @@ class Models:
         mask = self._mask
         if isinstance(request, TextRequest):
             messages = [_with_text(message, mask) for message in request.messages]
-            return evolve(request, system=mask(request.system), messages=messages)
+            tools = [
+                evolve(
+                    tool,
+                    description=mask(tool.description),
+                    parameters=_masked_json(tool.parameters, mask),
+                )
+                for tool in request.tools
+            ]
+            return evolve(request, system=mask(request.system), messages=messages, tools=tools)
         if isinstance(request, EmbeddingRequest):
             return evolve(request, texts=[mask(text) for text in request.texts])
         if isinstance(request, ImageRequest):
@@ -126,6 +139,14 @@ class Models:
 def _with_text(message: ChatMessage, change: Callable[[str], str]) -> ChatMessage:
     text = change(message.text)
     return message if text == message.text else evolve(message, text=text)
+
+
+def _masked_json(value: Any, mask: Callable[[str], str]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _masked_json(item, mask) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked_json(item, mask) for item in value]
+    return mask(value) if isinstance(value, str) else value
 
 
 def _as_request(model_type: str, request: Any) -> Any:

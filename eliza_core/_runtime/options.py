@@ -15,6 +15,7 @@ from .._contracts.setting import Setting
 
 _ACTION_PLANNING = Setting("ACTION_PLANNING", default=True)
 _CONVERSATION_LENGTH = Setting("CONVERSATION_LENGTH", default=32)
+_NO_IMAGES = Setting("DISABLE_IMAGE_DESCRIPTION", default=False)
 _MAX_ACTION_STEPS = Setting("MAX_ACTION_STEPS", default=6)
 _MAX_PROMPT_TOKENS = Setting("MAX_PROMPT_TOKENS", default=100_000)
 
@@ -55,6 +56,7 @@ class TurnOptions:
     conversation_length: int
     max_action_steps: int
     max_prompt_tokens: int
+    describe_images: bool
 
     @classmethod
     def of(cls, setup: Setup) -> "TurnOptions":
@@ -64,6 +66,7 @@ class TurnOptions:
             conversation_length=_at_least_one(cascade, _CONVERSATION_LENGTH),
             max_action_steps=_at_least_one(cascade, _MAX_ACTION_STEPS),
             max_prompt_tokens=_at_least_one(cascade, _MAX_PROMPT_TOKENS),
+            describe_images=not cascade.get(_NO_IMAGES),
         )
 
 

@@ -138,7 +138,11 @@ class ServiceHost:
     async def _run_once(self, service: Service) -> BaseException | None:
         run = self._tasks.start(lambda: self._step(service, "run"))
         try:
-            await run.done.wait()
+            with anyio.move_on_after(_HEALTHY_SECONDS) as probation:
+                await run.done.wait()
+            if probation.cancelled_caught:
+                self._slot.set_warning(str(self._site("run")), None)
+                await run.done.wait()
         finally:
             run.cancel()
             with anyio.move_on_after(self._seconds, shield=True):

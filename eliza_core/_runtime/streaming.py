@@ -1,8 +1,11 @@
 """Handing a turn's text to a reader while the turn is still running."""
 
+from __future__ import annotations
+
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -11,6 +14,9 @@ from .._contracts.messages import Reply
 from .._contracts.models import ToolCall
 from .model_calls import TextSink
 from .tasks import Tasks, abandon
+
+if TYPE_CHECKING:
+    from .turn import Turn
 
 
 class Output:
@@ -49,14 +55,14 @@ class Output:
 
 
 class _Reader:
-    def __init__(self, tasks: Tasks, turn: Callable[[Output], Awaitable[Reply]]) -> None:
+    def __init__(self, tasks: Tasks, accept: Callable[[Output], Turn]) -> None:
         self._output = Output()
-        self._turn = turn
+        self._turn = accept(self._output)
         self.task = tasks.start(self._run)
 
     async def _run(self) -> Reply:
         try:
-            return await self._turn(self._output)
+            return await self._turn.take()
         finally:
             self._output.changed.set()
 
@@ -80,7 +86,7 @@ class _Reader:
         _ = self.reply  # Raises if the turn failed.
         raise StopAsyncIteration
 
-    def __aiter__(self) -> "_Reader":
+    def __aiter__(self) -> _Reader:
         return self
 
     async def __anext__(self) -> str:
@@ -103,10 +109,8 @@ class _WithActions(AsyncIterator[str | ToolCall]):
 
 
 @asynccontextmanager
-async def stream_turn(
-    tasks: Tasks, turn: Callable[[Output], Awaitable[Reply]]
-) -> AsyncIterator[_Reader]:
-    reader = _Reader(tasks, turn)
+async def stream_turn(tasks: Tasks, accept: Callable[[Output], Turn]) -> AsyncIterator[_Reader]:
+    reader = _Reader(tasks, accept)
     try:
         yield reader
     finally:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
-import anyio.lowlevel
+import anyio
 from attrs import evolve
 
-from .._contracts.errors import ElizaError, MessageError
+from .._contracts.errors import ElizaError, MessageError, NotRunningError
 from .._contracts.events import EventType
 from .._contracts.limits import MAX_ATTACHMENT_BYTES, MAX_MESSAGE_BYTES
 from .._contracts.messages import Message, Reply
 from .._contracts.models import ToolCall
 from .actions import TurnActions
+from .attachments import read_attachments
 from .attention import should_respond
 from .commands import command_name
 from .evaluators import evaluate_after, evaluate_before
@@ -25,31 +27,11 @@ if TYPE_CHECKING:
     from .engine import Engine
 
 
-async def take_turn(engine: Engine, message: Message, output: Output | None = None) -> Reply:
-    engine.check_running()
-    _check(message)
-    message = evolve(
-        message,
-        text=engine.mask(message.text),
-        attachments=[
-            evolve(a, description=engine.mask(a.description)) for a in message.attachments
-        ],
-        role="user",
-        reply_to=None,
-    )
-    async with engine.rooms.turn(message):
-        await engine.wait_until_ready()
-        await anyio.lowlevel.checkpoint()
-        turn = _Turn(engine, message, output)
-        reply = await turn.take()
-    if output:
-        output.conclude(reply.text)
-    if turn.is_new:
-        await evaluate_after(engine, turn.message, reply)
-    return reply
-
-
 def _check(message: Message) -> None:
+    if not isinstance(message, Message):
+        raise MessageError(
+            f"a {type(message).__name__} is not a Message", remedy="For plain text, use chat()."
+        )
     if len(message.text) > MAX_MESSAGE_BYTES or len(message.text.encode()) > MAX_MESSAGE_BYTES:
         raise MessageError("the message is longer than 1 MB", remedy="Send it in parts.")
     if not message.text.strip() and not message.attachments:
@@ -62,34 +44,69 @@ def _check(message: Message) -> None:
             )
 
 
-class _Turn:
-    def __init__(self, engine: Engine, message: Message, output: Output | None) -> None:
-        self.message = message
-        self.is_new = True
+class Turn:
+    """Creating one accepts the message, or raises. It then has its place, and must be taken."""
+
+    def __init__(self, engine: Engine, message: Message, output: Output | None = None) -> None:
+        engine.check_running()
+        _check(message)
+        mask = engine.mask
+        self._message = evolve(
+            message,
+            text=mask(message.text),
+            attachments=[evolve(a, description=mask(a.description)) for a in message.attachments],
+            role="user",
+            reply_to=None,
+        )
         self._engine = engine
         self._output = output
         self._failed = False
+        self._ticket = engine.rooms.admit(message)
 
     async def take(self) -> Reply:
-        history = self._engine.history
-        if not await history.add(self.message) and (reply := await self._earlier_reply()):
-            self.is_new = False
-            return reply
+        engine, ticket = self._engine, self._ticket
+        with engine.rooms.holding(ticket):
+            await ticket.called.wait()
+            await engine.wait_until_ready()
+            # Outside the ticket's scope: even a turn that the stop cuts short keeps its message.
+            is_new = await engine.history.add(self._message)
+            with ticket.scope:
+                earlier = None if is_new else await self._earlier_reply()
+                reply = earlier or await self._run()
+        if ticket.scope.cancelled_caught:
+            raise NotRunningError(
+                "the runtime stopped before this turn was finished. The message is stored, and "
+                "the outcome of any action is unknown",
+                remedy="Offer it again under the same id after a restart.",
+            )
+        if self._output:
+            self._output.conclude(reply.text)
+        if not earlier:
+            await evaluate_after(engine, self._message, reply)
+        return reply
+
+    async def _run(self) -> Reply:
         with tracing() as spans:
             try:
                 await self._emit(EventType.MESSAGE_RECEIVED)
                 text = await self._send(await self._answer())
             except ElizaError as error:
-                reply = Reply(spans=tuple(spans))
-                await self._emit(EventType.RUN_ENDED, reply=reply, error=str(error))
+                await self._end(Reply(spans=tuple(spans)), str(error))
+                raise
+            except anyio.get_cancelled_exc_class():
+                end = partial(self._end, Reply(spans=tuple(spans)), "the turn was cancelled")
+                self._engine.afterwork.start_unwatched(end)
                 raise
         reply = Reply(text=text, failed=self._failed, spans=tuple(spans))
-        await self._emit(EventType.RUN_ENDED, reply=reply, error="")
+        await self._end(reply)
         return reply
+
+    async def _end(self, reply: Reply, error: str = "") -> None:
+        await self._emit(EventType.RUN_ENDED, reply=reply, error=error)
 
     async def _earlier_reply(self) -> Reply | None:
         """For a message seen before: its outcome, or None if the turn can safely be taken now."""
-        stored = await self._engine.history.of_turn(self.message)
+        stored = await self._engine.history.of_turn(self._message)
         for message in stored:
             if message.role == "blocked":
                 return Reply()
@@ -105,10 +122,7 @@ class _Turn:
 
     async def _answer(self) -> str:
         engine = self._engine
-        message = await evaluate_before(engine, self.message)
-        if message is not self.message:
-            self.message = message
-            await engine.history.update(message)
+        message = await self._replace(await evaluate_before(engine, self._message))
         if message.role == "blocked":
             return ""
         history = await engine.history.ending_with(message, engine.options.conversation_length)
@@ -116,6 +130,8 @@ class _Turn:
         command = engine.registry.components.find_action(name) if name else None
         if not command and not await should_respond(engine, history):
             return ""
+        if message.attachments:
+            message = history[-1] = await self._replace(await read_attachments(engine, message))
         state = await engine.compose_state(message, history)
         actions = TurnActions(engine, message, state, self._show_action)
         if command:
@@ -124,12 +140,18 @@ class _Turn:
             return outcome_text(result)
         return await Planner(engine, state, actions, self._output).answer()
 
+    async def _replace(self, message: Message) -> Message:
+        if message is not self._message:
+            self._message = message
+            await self._engine.history.update(message)
+        return message
+
     async def _send(self, text: str) -> str:
         if not text:
             return ""
         engine = self._engine
         reply = answer_to(
-            self.message, engine.mask(text), role="assistant", author=engine.character
+            self._message, engine.mask(text), role="assistant", author=engine.character
         )
         await engine.history.add(reply)
         await engine.events.emit(EventType.MESSAGE_SENT, message=reply)
@@ -140,4 +162,4 @@ class _Turn:
             self._output.put(call)
 
     async def _emit(self, event: EventType, **data: object) -> None:
-        await self._engine.events.emit(event, message=self.message, **data)
+        await self._engine.events.emit(event, message=self._message, **data)

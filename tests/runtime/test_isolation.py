@@ -68,7 +68,7 @@ async def test_a_secret_is_masked_in_prompts_replies_reports_logs_and_tracebacks
         name="leaky",
         settings=[Setting("ODDLY_NAMED", secret=True)],
         providers=[Provider(name="plain", get=lambda *_: SECRET), Provider(name="bad", get=leak)],
-        actions=[Action(lambda ctx: SECRET, name="tell")],
+        actions=[Action(lambda ctx, what=SECRET: what, name="tell", description=SECRET)],
     )
     env = {"ODDLY_NAMED": SECRET, "LOG_LEVEL": "debug"}
     async with agent(Plugin(name="crashing", init=leak), leaky, model, env=env) as runtime:

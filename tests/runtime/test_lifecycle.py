@@ -337,3 +337,64 @@ async def test_hooks_hear_of_each_final_state():
 
     async with agent("absent", Plugin(name="p", init=lambda *_: 1 / 0), hooks=[Listener()]):
         assert (heard["sql"], heard["absent"], heard["p"]) == ("active", "missing", "degraded")
+
+
+async def test_a_stop_during_the_start_leaves_nothing_running_and_blames_nobody():
+    log = []
+    slow = recording("slow", log, wait=3600, dependencies=["quick"])
+    runtime = agent(Plugin(name="quick", services=[service("s", log)]), slow)
+
+    async def stop():
+        await until(lambda: "slow begins" in log)
+        await runtime.stop()
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(stop)
+        with pytest.raises(NotRunningError):
+            await runtime.initialize()
+    assert log == ["start s", "slow begins", "stop s"]
+    assert (runtime.storage, runtime.reports["slow"].state) == (None, "pending")
+
+
+def test_not_even_asyncios_own_cancellation_cuts_the_stop_short():
+    log = []
+
+    async def main():
+        caller = asyncio.current_task()
+
+        async def stop(self):
+            caller.cancel()
+            await asyncio.sleep(0.05)
+            log.append("stopped")
+
+        async with agent(Plugin(name="p", services=[service("s", [], stop=stop)])):
+            pass
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(main())
+    assert log == ["stopped"]
+
+
+async def test_an_action_can_stop_the_agent_and_still_reply():
+    async def leave(ctx):
+        await ctx.runtime.stop()
+        return "bye"
+
+    async with agent(Plugin(name="p", actions=[Action(leave)])) as runtime:
+        assert (await runtime.chat("/leave")).text == "bye"
+        with pytest.raises(NotRunningError):
+            await runtime.chat("hello?")
+
+
+async def test_a_plugin_that_is_lost_takes_its_dependents_with_it():
+    log = []
+
+    async def run(self):
+        raise PermanentError("revoked")
+
+    base = Plugin(name="base", services=[service("base", log, run=run)])
+    user = Plugin(name="user", dependencies=["base"], services=[service("user", log)])
+    async with agent(base, user) as runtime:
+        await until(lambda: "stop base" in log)
+        assert runtime.reports["user"].reason == "it depends on base, which is degraded"
+    assert log[2:] == ["stop user", "stop base"]

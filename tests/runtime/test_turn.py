@@ -161,20 +161,35 @@ async def test_stop_lets_accepted_turns_finish():
     assert replies == ["re 1", "re 2"]
 
 
-async def test_stop_tells_a_turn_that_outlasts_it():
-    gate = Gate()
-
-    async def stop():
-        await until(lambda: gate.entered)
-        await runtime.stop()
-
+async def test_turns_that_outlast_the_stop_are_told_and_keep_their_messages(tmp_path):
+    gate, ended = Gate(), []
+    listener = Plugin(name="p", events={"RUN_ENDED": lambda ctx: ended.append(ctx.data["error"])})
+    env = {"ELIZA_PLUGIN_TIMEOUT": "1"}
     async with (
-        agent(gate, env={"ELIZA_PLUGIN_TIMEOUT": "1"}) as runtime,
-        anyio.create_task_group() as group,
+        agent(gate, listener, env=env, state_dir=tmp_path) as runtime,
+        runtime.stream("first") as first,
+        runtime.stream("second") as second,
     ):
-        group.start_soon(stop)
-        with pytest.raises(NotRunningError, match="before this turn was finished"):
-            await runtime.chat("never answered")
+        await runtime.stop()
+        for stream in (first, second):
+            with pytest.raises(NotRunningError, match="before this turn was finished"):
+                await anext(aiter(stream))
+    assert ended == ["the turn was cancelled"] * 2
+    model = Script()
+    async with agent(model, state_dir=tmp_path) as runtime:
+        await runtime.chat("third")
+    assert model.texts == ["first", "second", "third"]
+
+
+async def test_the_wrong_type_is_a_clear_error():
+    async with agent() as runtime:
+        for call in (
+            runtime.chat(None),
+            runtime.chat("hi", room=None),
+            runtime.handle_message("a"),
+        ):
+            with pytest.raises(MessageError, match=r"NoneType|str is not a Message"):
+                await call
 
 
 @pytest.mark.parametrize(
