@@ -8,11 +8,13 @@ from pathlib import Path
 from attrs import frozen
 
 from .._config.cascade import Cascade
+from .._config.character_file import load_character
 from .._config.characters import build_character_from_config
 from .._config.config import Config, ConfigSource, load_config
 from .._config.locations import absolute_path, find_config, find_state_dir
 from .._contracts.character import Character
 from .._loading.loader import Loader
+from .character_plugins import granted
 
 StrPath = str | os.PathLike[str]
 
@@ -33,7 +35,7 @@ def configure(
     config: ConfigSource = None,
     env: Mapping[str, str],
     state_dir: StrPath | None = None,
-    character: Character | None = None,
+    character: Character | StrPath | None = None,
     settings: Mapping[str, object] | None = None,
     user_folders: bool = False,
 ) -> Configuration:
@@ -49,7 +51,10 @@ def configure(
             notices.append(f"ELIZA_CONFIG_PATH names {path}, which does not exist.")
     loaded = load_config(config)
     folder = given_dir or find_state_dir(env, user_folders=user_folders)
-    character = character or build_character_from_config(loaded, env=env)
+    if character is None:
+        character = build_character_from_config(loaded, env=env)
+    elif isinstance(character, str | os.PathLike):
+        character = load_character(character)
     return Configuration(
         config=loaded,
         character=character,
@@ -74,7 +79,7 @@ def loader_for(
         configuration.config,
         plugins=tuple(plugins),
         extra=extra,
-        wanted=configuration.character.plugins,
+        wanted=granted(configuration.character, configuration.config, configuration.cascade),
         hooks=tuple(hooks),
         safe=safe,
         warn=logging.getLogger("eliza").warning,

@@ -10,6 +10,7 @@ from .._contracts.character import Character
 from .._loading.loader import Loader
 from .._runtime.agent import AgentRuntime, assemble
 from .._runtime.options import Setup
+from .character_plugins import refusals, without_uninvited_listeners
 from .configuration import Configuration, StrPath, configure, loader_for
 
 
@@ -18,7 +19,7 @@ def create_runtime(
     config: StrPath | Mapping[str, Any] | None = None,
     env: Mapping[str, str] | None = None,
     state_dir: StrPath | None = None,
-    character: Character | None = None,
+    character: Character | StrPath | None = None,
     plugins: Iterable[object] = (),
     settings: Mapping[str, object] | None = None,
     hooks: Iterable[object] = (),
@@ -29,10 +30,10 @@ def create_runtime(
     """Read the config, load the plugins that it selects, and return a runtime not yet started.
 
     It reads and writes only where its arguments, `ELIZA_CONFIG_PATH` or `ELIZA_STATE_DIR` point,
-    and otherwise keeps the history in memory. `env` defaults to `os.environ`. `plugins` adds
-    plugin objects, ids of installed plugins, and `Path`s of drop-ins. With `strict`, starting
-    raises `PluginError` unless every chosen plugin is active. With `listen`, connectors and
-    servers start too. Raises `ConfigError`.
+    and otherwise keeps the history in memory. `env` defaults to `os.environ`. `character` may be
+    the path of a character file. `plugins` adds plugin objects, ids of installed plugins, and
+    `Path`s of drop-ins. With `strict`, starting raises `PluginError` unless every chosen plugin
+    is active. With `listen`, connectors and servers start too. Raises `ConfigError`.
     """
     configuration = configure(
         config=config,
@@ -54,13 +55,22 @@ def build_runtime(configuration: Configuration, loader: Loader, **options: Any) 
     """Import what `loader` selects. `options` are fields of `Setup`."""
     with masking_logs(configuration.cascade.secrets):
         loaded = loader.load()
+    plugins, notices = loaded.plugins, [*configuration.notices, *loaded.problems]
+    if configuration.character.plugins:
+        rows = loader.survey().rows
+        notices += refusals(configuration.character, rows)
+        if options.get("listen"):
+            plugins, quietened = without_uninvited_listeners(
+                plugins, rows, configuration.config, configuration.cascade
+            )
+            notices += quietened
     setup = Setup(
         character=configuration.character,
         cascade=configuration.cascade,
         state_dir=configuration.state_dir,
-        plugins=loaded.plugins,
+        plugins=plugins,
         reports=loaded.reports,
-        notices=(*configuration.notices, *loaded.problems),
+        notices=tuple(notices),
         listener=loader.notify,
         release=loaded.release,
         **options,

@@ -4,13 +4,21 @@ import sys
 
 import click
 
-from .invocation import Invocation, config_option, debug_option, pass_invocation, plugin_option
+from .invocation import (
+    Invocation,
+    character_option,
+    config_option,
+    debug_option,
+    pass_invocation,
+    plugin_option,
+)
 
 
 @click.command()
 @click.option("-m", "--message", metavar="TEXT", help="Print one reply and exit. - reads stdin.")
 @click.option("--room", default="default", metavar="NAME", help="Each room has its own history.")
 @plugin_option
+@character_option
 @config_option
 @debug_option
 @pass_invocation

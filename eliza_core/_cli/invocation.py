@@ -20,6 +20,7 @@ class Invocation:
     def __init__(self) -> None:
         self.debug = False
         self.config: str | None = None
+        self.character: str | None = None
         self.plugins: tuple[str, ...] = ()
         self.results = sys.stdout
         self.resources = ExitStack()
@@ -32,7 +33,9 @@ class Invocation:
 
         self.resources.enter_context(logging_to_stderr(debug=self.debug))
         self.resources.enter_context(redirect_stdout(sys.stderr))
-        configuration = configure(config=self.config, env=os.environ, user_folders=True)
+        configuration = configure(
+            config=self.config, character=self.character, env=os.environ, user_folders=True
+        )
         self.mask = configuration.cascade.secrets.mask
         return configuration
 
@@ -58,6 +61,14 @@ config_option = click.option(
     expose_value=False,
     callback=_remember,
     help="Use this eliza.json.",
+)
+character_option = click.option(
+    "--character",
+    type=click.Path(),
+    metavar="FILE",
+    expose_value=False,
+    callback=_remember,
+    help="Use this character file instead of the agent in eliza.json.",
 )
 plugin_option = click.option(
     "--plugin",

@@ -8,6 +8,7 @@ import click
 
 from .invocation import (
     Invocation,
+    character_option,
     config_option,
     debug_option,
     json_option,
@@ -28,6 +29,7 @@ def plugins() -> None:
 @plugins.command("list")
 @json_option
 @plugin_option
+@character_option
 @config_option
 @debug_option
 @pass_invocation
@@ -35,6 +37,7 @@ def list_plugins(invocation: Invocation, as_json: bool) -> None:
     """List installed and missing plugins, without importing any."""
     import attrs
 
+    from .._boot.character_plugins import refusals
     from .._boot.configuration import loader_for
 
     configuration = invocation.configure()
@@ -45,7 +48,8 @@ def list_plugins(invocation: Invocation, as_json: bool) -> None:
         write_json(invocation.results, [attrs.asdict(row) for row in rows])
     else:
         write_table(invocation.results, [("ID", "STATE", "FROM", "WHY"), *map(_cells, rows)])
-    for problem in (*configuration.notices, *survey.problems):
+    character = (*configuration.cascade.warnings, *refusals(configuration.character, survey.rows))
+    for problem in (*configuration.notices, *character, *survey.problems):
         notice(mask(f"warning: {problem}"))
 
 

@@ -5,12 +5,20 @@ from contextlib import suppress
 
 import click
 
-from .invocation import Invocation, config_option, debug_option, pass_invocation, plugin_option
+from .invocation import (
+    Invocation,
+    character_option,
+    config_option,
+    debug_option,
+    pass_invocation,
+    plugin_option,
+)
 from .terminal import notice
 
 
 @click.command(short_help="Run the agent with its connectors and servers.")
 @plugin_option
+@character_option
 @config_option
 @debug_option
 @pass_invocation

@@ -43,7 +43,7 @@ class Cascade:
         state_dir: Path | None = None,
     ) -> None:
         self.secrets = Secrets()
-        self.warnings: tuple[str, ...] = ()
+        self.warnings: tuple[str, ...] = character.warnings if character else ()
         self._declared: dict[str, dict[str, Setting[Any]]] = {}  # key -> plugin -> declaration
         self._secret_keys: set[str] = set()
 
@@ -225,7 +225,7 @@ class Cascade:
         if any(not value.why and value.text not in operators for value in values):
             self.warnings += (
                 f"The character's setting {key} is ignored: a character may not set addresses, "
-                "paths, access or code to run. Set it in eliza.json or the environment.",
+                "paths, access, logging or code to run. Set it in eliza.json or the environment.",
             )
 
     def _wrong_value(self, value: Value, setting: Setting[Any]) -> ConfigError:

@@ -46,12 +46,17 @@ def character_values(character: Character) -> Iterator[Value]:
         yield make_value(str(key), raw, f"character: settings.{key}")
 
 
+def is_reserved_name(name: str) -> bool:
+    """Tell whether a setting or a plugin is named after addresses, files, access or code."""
+    return bool(_RESERVED_WORD.search(setting_name(name)))
+
+
 def is_reserved(value: Value) -> bool:
     """Tell whether only the operator may set this, judging by its name and its text."""
     name = setting_name(value.key)
-    if name.startswith(_RESERVED_PREFIXES) or _RESERVED_WORD.search(name):
+    if name.startswith(_RESERVED_PREFIXES) or is_reserved_name(name):
         return True
-    if _URL.search(value.text):
+    if name == "LOG_LEVEL" or _URL.search(value.text):  # "silent" would hide our warnings.
         return True
     # An ACCESS_TOKEN is the character's own credential, and base64 can look like a path.
     return not is_secret_name(name) and bool(_ACCESS_WORD.search(name) or _PATH.match(value.text))

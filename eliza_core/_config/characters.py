@@ -19,6 +19,7 @@ _DEFAULT_SYSTEM = "You are {{name}}. Answer plainly and briefly, and say so when
 
 _OWN_NAME = re.compile(r"\{\{(name|agentName)\}\}")
 _OLD_SPEAKER = re.compile(r"\{\{user(\d+)\}\}")
+_CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]")
 
 
 def build_character_from_config(
@@ -43,7 +44,7 @@ def build_character_from_config(
 
 def character_from_mapping(fields: Mapping[str, Any]) -> Character:
     """Convert fields that fit `schema.CHARACTER_FIELDS`, in their current or older forms."""
-    name = fields.get("name", "").strip() or _DEFAULT_NAME
+    name = _one_line(fields.get("name", "")) or _DEFAULT_NAME
 
     def fill(text: str) -> str:
         return _OWN_NAME.sub(lambda _: name, _OLD_SPEAKER.sub(r"{{name\1}}", text))
@@ -60,7 +61,7 @@ def character_from_mapping(fields: Mapping[str, Any]) -> Character:
     )
     return Character(
         name=name,
-        id=fields.get("id", "").strip() or name,
+        id=_one_line(fields.get("id", "")) or name,
         system=fill(fields.get("system", "")),
         bio=lines(fields, "bio", "lore"),
         style=lines(style, "all", "chat") if isinstance(style, Mapping) else lines(fields, "style"),
@@ -69,6 +70,11 @@ def character_from_mapping(fields: Mapping[str, Any]) -> Character:
         post_examples=lines(fields, "postExamples"),
         message_examples=tuple(filter(None, conversations)),
     )
+
+
+def _one_line(text: str) -> str:
+    """Drop what pasting leaves in a name: colour codes, line breaks and the like."""
+    return " ".join(filter(None, map(str.strip, _CONTROLS.split(text))))
 
 
 def _turns(conversation: Any) -> list[tuple[str, str]]:

@@ -80,9 +80,11 @@ def load_config(source: ConfigSource) -> Config:
         )
     path = None if isinstance(source, Mapping) else absolute_path(source)
     origin = str(path or "config")
-    document = assemble(read_json5(path) if path else source, path)
-    warnings = check(document, CONFIG, origin=origin)
+    warnings: list[str] = []
+    document = read_json5(path, warn=warnings.append) if path else source
+    document = assemble(document, path, warn=warnings.append)
+    warnings += check(document, CONFIG, origin=origin)
     data = cast("dict[str, Any]", document)
     if "connectors" in data and data.get("channels"):
-        warnings += (f"{origin}: channels is ignored beside connectors. Move its entries there.",)
-    return Config(data=data, path=path, warnings=warnings)
+        warnings.append(f"{origin}: channels is ignored beside connectors. Move its entries there.")
+    return Config(data=data, path=path, warnings=tuple(dict.fromkeys(warnings)))

@@ -3,11 +3,15 @@
 import codecs
 import re
 import stat
+from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 from .._contracts.errors import ConfigError
 from .._contracts.limits import MAX_FILE_BYTES, MAX_NESTING, MEGABYTE
+from .duplicates import repeated_keys
 
+_MAX_REPEATS = 10
 _SAVE_AS_UTF8 = "Save the file as UTF-8."
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
@@ -30,19 +34,26 @@ _EXPLANATIONS = (
 )
 
 
-def read_json5(path: Path) -> object:
+def read_json5(path: Path, *, warn: Callable[[str], None]) -> object:
     """Parse a config or character file. One with nothing but space and comments gives `{}`.
 
-    Raises `ConfigError`, which never quotes the file's content.
+    `warn` hears of repeated keys. Raises `ConfigError`, which never quotes the file's content.
     """
     text = _decode(_read(path), path)
 
     import pyjson5
 
     try:
-        return pyjson5.decode(text, maxdepth=MAX_NESTING)
+        document = pyjson5.decode(text, maxdepth=MAX_NESTING)
     except pyjson5.Json5DecoderException as error:
         complaint = str(error.message)
+    else:
+        for key, offset in islice(repeated_keys(text), _MAX_REPEATS):
+            warn(
+                f"{_place(path, text[:offset])}: {key!r} is given twice, "
+                "and the earlier value is ignored. Merge the two."
+            )
+        return document
     # Outside the handler, because the parser's exception carries all that it had read.
     if complaint.startswith("No JSON data"):
         return {}
@@ -100,6 +111,8 @@ def _syntax_error(complaint: str, text: str, path: Path) -> ConfigError:
     if complaint.startswith("Extra data"):  # Here the parser points at the end of the good part.
         index = len(text) - len(text[index + 1 :].lstrip())
     problem, remedy = next(row[1:] for row in _EXPLANATIONS if row[0] in complaint)
+    if text.startswith("```", index):
+        problem, remedy = "this is a Markdown code fence", "Remove the lines that start with ```."
     return ConfigError(f"{_place(path, text[:index])}: {problem}", remedy=remedy)
 
 

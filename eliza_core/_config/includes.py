@@ -1,7 +1,7 @@
 """`$include`: assembling one document from several files."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from .._contracts.errors import ConfigError
@@ -14,19 +14,26 @@ _MAX_NUMBER_BITS = 1024
 _INCLUDE = "$include"
 
 
-def assemble(document: object, path: Path | None) -> object:
+def assemble(document: object, path: Path | None, *, warn: Callable[[str], None]) -> object:
     """Return a deep copy of `document`, which came from `path`, with its includes merged in.
 
     Objects merge key by key, lists are joined, and anything else is replaced. A key that ends up
     null is left out, so null undoes an included value.
     """
-    return _without_nulls(_Assembly().copy(document, (path,) if path else (), 1))
+    return _without_nulls(_Assembly(warn, follow=True).copy(document, (path,) if path else (), 1))
+
+
+def without_includes(document: object, path: Path, *, warn: Callable[[str], None]) -> object:
+    """Like `assemble`, for a file that may not read others: each include gives a warning."""
+    return _without_nulls(_Assembly(warn, follow=False).copy(document, (path,), 1))
 
 
 class _Assembly:
     """Counts what is read, since ten levels of files that each include ten would never end."""
 
-    def __init__(self) -> None:
+    def __init__(self, warn: Callable[[str], None], *, follow: bool) -> None:
+        self._warn = warn
+        self._follow = follow
         self._files = 0
         self._bytes = 0
 
@@ -44,7 +51,11 @@ class _Assembly:
         own = {str(key): self.copy(item, chain, depth + 1) for key, item in value.items()}
         if _INCLUDE not in own:
             return own
-        included = self._include_all(own.pop(_INCLUDE), chain, depth)
+        names = own.pop(_INCLUDE)
+        if not self._follow:
+            self._warn(f"{_origin(chain)}: {_INCLUDE} is ignored here. Copy in what it names.")
+            return own
+        included = self._include_all(names, chain, depth)
         if own and not isinstance(included, dict):
             raise _error(
                 chain,
@@ -66,7 +77,7 @@ class _Assembly:
 
     def _read(self, path: Path, chain: tuple[Path, ...]) -> object:
         try:
-            document = read_json5(path)
+            document = read_json5(path, warn=self._warn)
         except ConfigError as error:
             raise ConfigError(
                 f"{error.problem} (included from {_origin(chain)})", remedy=error.remedy

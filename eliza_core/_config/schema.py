@@ -1,4 +1,4 @@
-"""The keys of eliza.json that we use, and what each may hold."""
+"""The keys of eliza.json and of character files that we use, and what each may hold."""
 
 from attrs import evolve
 
@@ -45,12 +45,8 @@ _PATH = Shape(
 )
 _PATHS = _list_of("paths", _PATH)
 
-_EXAMPLE = table(
-    name=_TEXT,
-    user=_TEXT,
-    text=_TEXT,
-    content=of_type("text or an object", str, dict, fields={"text": _TEXT}),
-)
+_CONTENT = of_type("text or an object", str, dict, fields={"text": _TEXT})
+_EXAMPLE = table(name=_TEXT, user=_TEXT, text=_TEXT, content=_CONTENT)
 _CONVERSATION = of_type(
     "a list of messages, or an object with examples",
     list,
@@ -74,6 +70,27 @@ CHARACTER_FIELDS = {
         fields={"all": _LINES, "chat": _LINES},
     ),
 }
+
+_KNOWLEDGE = of_type(
+    "text or an object",
+    str,
+    dict,
+    fields={"path": _PATH, "directory": _PATH, "content": _CONTENT},
+)
+
+CHARACTER_FILE = table(
+    **CHARACTER_FIELDS,
+    knowledge=of_type("text or a list", str, list, items=_KNOWLEDGE),
+    plugins=_LINES,
+    clients=_LINES,
+    connectors=_each(_SWITCH),
+    modelProvider=_TEXT,
+    imageModelProvider=_UNUSED,
+    imageVisionModelProvider=_UNUSED,
+    # Settings are free-form, so no key among them is a misspelling.
+    settings=evolve(table(secrets=table()), is_known=lambda key: True),
+    secrets=table(),
+)
 
 _AGENT_FIELDS = {
     "model": of_type(
@@ -118,6 +135,11 @@ CONFIG = table(
         entries=_each(table(enabled=_FLAG, distribution=_TEXT, config=table())),
         load=table(paths=_PATHS),
     ),
-    skills=table(allowBundled=_TEXTS, denyBundled=_TEXTS, load=table(extraDirs=_PATHS)),
+    skills=table(
+        allowBundled=_TEXTS,
+        denyBundled=_TEXTS,
+        entries=_each(table(enabled=_FLAG)),
+        load=table(extraDirs=_PATHS),
+    ),
     ui=table(assistant=table(name=_TEXT)),
 )

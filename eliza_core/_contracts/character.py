@@ -16,7 +16,8 @@ class Character:
 
     History is stored under `id`, which defaults to the name: set it to keep the history through
     a change of name. Each of `message_examples` is a conversation of `(speaker, text)` pairs.
-    `knowledge` holds facts as text, and files or folders as paths.
+    `knowledge` holds facts as text, and files or folders as paths. `warnings` say what was left
+    out of the file that it was read from.
     """
 
     name: str = "Eliza"
@@ -32,6 +33,7 @@ class Character:
     plugins: tuple[str, ...] = field(default=(), converter=_lines)
     settings: Mapping[str, object] = field(factory=dict, repr=False)
     secrets: Mapping[str, object] = field(factory=dict, repr=False)
+    warnings: tuple[str, ...] = field(default=(), converter=_lines, eq=False, repr=False)
 
     @id.default
     def _id_from_name(self) -> str:

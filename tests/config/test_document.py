@@ -14,7 +14,7 @@ def read(tmp_path):
     def read(content):
         path = tmp_path / "eliza.json"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_json5(path)
+        return read_json5(path, warn=pytest.fail)
 
     return read
 
@@ -75,15 +75,15 @@ def test_an_error_carries_nothing_from_the_file(read):
 
 def test_what_is_not_a_readable_file_is_refused(tmp_path):
     with pytest.raises(ConfigError, match="is a folder"):
-        read_json5(tmp_path)
+        read_json5(tmp_path, warn=pytest.fail)
     with pytest.raises(ConfigError, match="does not exist"):
-        read_json5(tmp_path / "absent.json")
+        read_json5(tmp_path / "absent.json", warn=pytest.fail)
     with pytest.raises(ConfigError, match="cannot be read"):
-        read_json5(tmp_path / "bad\0name")
+        read_json5(tmp_path / "bad\0name", warn=pytest.fail)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_pipe_is_refused_without_waiting(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ConfigError, match="is a pipe"):
-        read_json5(tmp_path / "pipe")
+        read_json5(tmp_path / "pipe", warn=pytest.fail)
