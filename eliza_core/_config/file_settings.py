@@ -93,6 +93,9 @@ class FileSettings:
             yield "EXTRA_SKILLS_DIRS", resolved, "skills.load.extraDirs"
         yield "SKILLS_ALLOWLIST", config.get("skills", "allowBundled"), "skills.allowBundled"
         yield "SKILLS_DENYLIST", config.get("skills", "denyBundled"), "skills.denyBundled"
+        entries = config.get("skills", "entries", default={})
+        if disabled := [slug for slug, entry in entries.items() if entry.get("enabled") is False]:
+            yield "DISABLED_SKILLS", disabled, "skills.entries"
         if False in (config.get("features", "vision"), config.get("features", "vision", "enabled")):
             yield "DISABLE_IMAGE_DESCRIPTION", True, "features.vision"
 

@@ -6,7 +6,10 @@ STORAGE_PLUGIN = "sql"
 PRE_REGISTERED = (STORAGE_PLUGIN, "local-embedding")
 """Started one after the other, before all the rest."""
 
-CORE_PLUGINS = ("eliza", *PRE_REGISTERED, "classic")
+SKILLS_PLUGIN = "agent-skills"
+SKILLS_SERVICE = "AGENT_SKILLS_SERVICE"
+
+CORE_PLUGINS = ("eliza", *PRE_REGISTERED, SKILLS_PLUGIN, "classic")
 """Always selected, in plugin order."""
 
 CHANNELS = {

@@ -32,8 +32,12 @@ def calls(name, **arguments):
 
 
 def agent(*plugins, **options):
-    """A runtime with the core plugins, in memory, with an empty environment by default."""
+    """A runtime with the core plugins, in memory, with an empty environment by default.
+
+    The bundled skills are off, so that a request holds only the test's own tools.
+    """
     options.setdefault("env", {})
+    options["settings"] = {"SKILLS_ALLOWLIST": "none", **(options.get("settings") or {})}
     return create_runtime(plugins=[getattr(p, "plugin", p) for p in plugins], **options)
 
 

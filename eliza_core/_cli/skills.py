@@ -1,0 +1,86 @@
+"""`eliza skills`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .._contracts.catalog import SKILLS_PLUGIN, SKILLS_SERVICE
+from .._contracts.errors import PluginError
+from .invocation import Invocation, config_option, debug_option, json_option, pass_invocation
+from .terminal import notice, write_json, write_table
+
+if TYPE_CHECKING:
+    from .._boot.configuration import Configuration
+
+
+@click.group()
+def skills() -> None:
+    """See which skills there are, and why each is loaded or not."""
+
+
+@skills.command("list")
+@json_option
+@config_option
+@debug_option
+@pass_invocation
+def list_skills(invocation: Invocation, as_json: bool) -> None:
+    """List every skill file, with its state and the reason for it."""
+    import anyio
+
+    configuration = invocation.configure()
+    rows, problems = anyio.run(survey_skills, configuration)
+    if as_json:
+        write_json(invocation.results, rows)
+    else:
+        cells = [(row["name"], row["state"], _why(row)) for row in rows]
+        write_table(invocation.results, [("NAME", "STATE", "WHY"), *cells])
+        problems += (f"{row['path']}: {warning}" for row in rows for warning in row["warnings"])
+    for problem in (*configuration.notices, *problems):
+        notice(invocation.mask(f"warning: {problem}"))
+
+
+async def survey_skills(configuration: Configuration) -> tuple[list[dict[str, Any]], list[str]]:
+    """Return a row for each skill file, and what is amiss with the folders, secrets masked.
+
+    Only the skills plugin is started, so no database is opened. Raises `PluginError` if that
+    plugin is not active.
+    """
+    import attrs
+
+    from .._boot.configuration import loader_for
+    from .._runtime.agent import assemble
+    from .._runtime.options import Setup
+
+    loaded = loader_for(configuration, safe=True).load()
+    setup = Setup(
+        character=configuration.character,
+        cascade=configuration.cascade,
+        state_dir=configuration.state_dir,
+        plugins={id: plugin for id, plugin in loaded.plugins.items() if id == SKILLS_PLUGIN},
+        reports={SKILLS_PLUGIN: loaded.reports[SKILLS_PLUGIN]},
+        release=loaded.release,
+        log_level="silent",
+        sandbox_mode=False,
+    )
+    async with assemble(setup) as runtime:
+        service, report = runtime.get_service(SKILLS_SERVICE), runtime.reports[SKILLS_PLUGIN]
+    if service is None:
+        problem = f"no skill is loaded, because plugin {SKILLS_PLUGIN} is not active"
+        raise PluginError(f"{problem}: {report.reason}", remedy=report.remedy)
+
+    def masked(value: object) -> object:
+        if isinstance(value, list | tuple):
+            return [masked(item) for item in value]
+        return runtime.mask(str(value))
+
+    survey = service.survey
+    rows = [{k: masked(v) for k, v in attrs.asdict(skill).items()} for skill in survey.skills]
+    return rows, [runtime.mask(text) for text in (*survey.problems, *survey.notes)]
+
+
+def _why(row: dict[str, Any]) -> str:
+    return str(
+        row["reason"] if row["path"] in row["reason"] else f"{row['reason']} ({row['path']})"
+    )
