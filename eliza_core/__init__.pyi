@@ -20,6 +20,7 @@ from ._contracts.errors import (
     BusyError as BusyError,
     ConfigError as ConfigError,
     ElizaError as ElizaError,
+    LockedError as LockedError,
     MessageError as MessageError,
     ModelError as ModelError,
     NotRunningError as NotRunningError,
@@ -58,7 +59,7 @@ from ._contracts.routes import (
 from ._contracts.runtime import ReplyStream as ReplyStream, Runtime as Runtime
 from ._contracts.service import Service as Service
 from ._contracts.setting import Setting as Setting
-from ._contracts.storage import Storage as Storage
+from ._contracts.storage import Job as Job, Memory as Memory, Storage as Storage
 from ._loading.discovery import Candidate as Candidate, discover as discover
 from ._loading.exports import (
     find_runtime_plugin_export as find_runtime_plugin_export,

@@ -29,6 +29,10 @@ class StorageError(ElizaError):
     """The storage cannot be opened, read or written."""
 
 
+class LockedError(StorageError):
+    """A lock that was asked for without waiting is held by another task or process."""
+
+
 class MessageError(ElizaError):
     """A message was refused before it was accepted. Nothing was stored."""
 
@@ -65,10 +69,16 @@ class PromptTooLongError(ModelError):
     """The prompt does not fit the model. A turn answers it by sending less history."""
 
 
-def describe(error: BaseException) -> str:
-    """Say in one phrase what went wrong, even if the exception cannot print itself."""
+def first_error(error: BaseException) -> BaseException:
+    """Look through the groups in which task groups wrap an exception."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return error
+
+
+def describe(error: BaseException) -> str:
+    """Say in one phrase what went wrong, even if the exception cannot print itself."""
+    error = first_error(error)
     if isinstance(error, SystemExit):
         return f"it called sys.exit({error.code!r})"
     try:

@@ -1,16 +1,51 @@
 """Where an agent keeps what it must not forget."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any
 
+from attrs import field, frozen
+
+from .errors import StorageError
 from .messages import Message
+
+
+@frozen(kw_only=True)
+class Memory:
+    """A text that can be searched for: a room's `message`, or else a text of a collection.
+
+    `key` is the storage's own name for it. In a search result, a higher `score` is a better
+    match; in a search by vector it is the cosine. A message's `text` ends with the descriptions
+    of its attachments. A blank text is no memory, and a text that changes gets a new key.
+    """
+
+    key: str
+    text: str
+    message: Message | None = None
+    score: float = 0.0
+
+
+@frozen(kw_only=True)
+class Job:
+    """A piece of work in a durable queue. The jobs of one `group` are done one by one, in order.
+
+    `crashes` counts the earlier claims whose holder died.
+    """
+
+    id: str
+    group: str
+    payload: str = field(repr=False)
+    crashes: int = 0
 
 
 class Storage(ABC):
     """One agent's durable data. A plugin offers one through `Plugin(storage=factory)`.
 
     Whatever a method has written survives the death of the process once it has returned.
-    Failures are raised as `StorageError`.
+    Failures are raised as `StorageError`. `eliza_core.testing.StorageContract` checks an
+    implementation. Methods that later releases add will have defaults.
     """
 
     @abstractmethod
@@ -19,7 +54,13 @@ class Storage(ABC):
 
     @abstractmethod
     async def close(self) -> None:
-        """Release everything."""
+        """Release everything, locks and claimed jobs included."""
+
+    @abstractmethod
+    async def check(self) -> None:
+        """Really ask the database, and raise if it does not answer."""
+
+    # Messages
 
     @abstractmethod
     async def add_message(self, message: Message) -> bool:
@@ -36,3 +77,98 @@ class Storage(ABC):
     @abstractmethod
     async def turn_messages(self, message: Message) -> Sequence[Message]:
         """Return `message` as stored, then those whose `reply_to` is its id, oldest first."""
+
+    # Memories: every `user` and `assistant` message, and the collections, which all rooms share
+
+    @abstractmethod
+    async def set_collection(self, name: str, texts: Sequence[str]) -> None:
+        """Make `texts` the collection's whole content. Those already there keep their vectors."""
+
+    @abstractmethod
+    async def search_text(
+        self, query: str, *, source: str, room: str, limit: int
+    ) -> Sequence[Memory]:
+        """Return what shares telling words with `query`, best first. `query` has no syntax."""
+
+    @abstractmethod
+    async def search_vectors(
+        self, vector: Sequence[float], *, model: str, source: str, room: str, limit: int
+    ) -> Sequence[Memory]:
+        """Return the nearest, best first, among the vectors of this `model` and this width."""
+
+    @abstractmethod
+    async def unembedded(self, *, model: str, width: int, limit: int) -> Sequence[Memory]:
+        """Return memories, of any room, that have no vector of this `model` and `width`."""
+
+    @abstractmethod
+    async def save_vectors(self, vectors: Mapping[str, Sequence[float]], *, model: str) -> None:
+        """Give each memory, by key, its one vector. A key that is gone by now is skipped."""
+
+    # Values
+
+    @abstractmethod
+    async def get_value(self, space: str, key: str) -> str | None:
+        """Read a value. A plugin uses its own id as the `space`."""
+
+    @abstractmethod
+    async def set_value(self, space: str, key: str, value: str | None) -> None:
+        """Write a value, or with None remove it."""
+
+    # Locks
+
+    @abstractmethod
+    def lock(self, name: str, *, wait: bool = True) -> AbstractAsyncContextManager[None]:
+        """Hold a lock against every task and process of this agent. It dies with its holder.
+
+        Without `wait`, a lock that is taken raises `LockedError`. If a held lock is lost, as
+        when a database server restarts, the block is cancelled and raises `StorageError`.
+        """
+
+    # Queues
+
+    @abstractmethod
+    async def put_job(self, queue: str, job: Job) -> bool:
+        """Append `job`, unless its id is waiting or was finished in the last 30 days.
+
+        Raises `BusyError` when the queue holds 100,000 unfinished jobs.
+        """
+
+    @abstractmethod
+    async def claim_jobs(self, queue: str, *, limit: int) -> Sequence[Job]:
+        """Claim the oldest unfinished job of each group, where nobody has it; oldest first.
+
+        A claim lasts until the job is finished or released, or this storage closes or dies.
+        """
+
+    @abstractmethod
+    async def finish_job(self, queue: str, job: Job) -> None:
+        """Mark the job as done, and drop its payload."""
+
+    @abstractmethod
+    async def release_jobs(self, queue: str) -> None:
+        """Give back the jobs of the queue that this storage has claimed."""
+
+    # Upkeep
+
+    @abstractmethod
+    async def forget(self, *, source: str, room: str | None = None, user: str | None = None) -> int:
+        """Delete a room, or a user's messages with the answers to them, or those in that room.
+
+        Their vectors and index entries go too. With a whole room, so do the jobs of that group
+        in the queues named `<source>/...`. Returns the number of messages deleted.
+        """
+
+    @abstractmethod
+    def export_records(self) -> AsyncGenerator[dict[str, Any], None]:
+        """Yield one consistent copy of the agent's data, in the records of `eliza db export`."""
+
+    @abstractmethod
+    async def import_records(self, records: Iterable[Mapping[str, Any]]) -> int:
+        """Add exported records, all or none, keeping what is there. Returns how many were new."""
+
+    async def backup(self, target: Path) -> None:
+        """Copy the database, while it is in use, to a file that does not exist yet."""
+        raise StorageError(
+            "this storage cannot back itself up to a file",
+            remedy="Use `eliza db export`, or the database server's own tools.",
+        )

@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from logging import Logger
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,15 +19,15 @@ import anyio.to_thread
 
 from eliza_core import StorageError
 
-from ._errors import FAILURES, explain, is_busy
-from ._opening import connect, create_file
+from ._errors import FAILURES, explain, is_busy, retry
+from ._opening import connect
+from ._recovery import note_damage
 
 T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
 
 BUSY_TIMEOUT = 10.0
 CHECKPOINT_BYTES = 16 * 1024 * 1024
-_BUSY_PAUSE = 0.002
 _BYTES_PER_WRITE = 5 * 4096
 """About what the smallest write adds to the log: a page of each table and index it touches."""
 
@@ -44,10 +43,10 @@ def transaction(connection: sqlite3.Connection, *, writes: bool = True) -> Itera
 class Database:
     """The database at `path`, or in memory for None. Every failure is a `StorageError`."""
 
-    def __init__(self, path: Path | None, *, logger: Logger) -> None:
+    def __init__(self, path: Path | None, *, warn: Callable[[str], None]) -> None:
         self._path = path
         self._place = "in memory" if path is None else str(path)
-        self._logger = logger
+        self._warn = warn
         self._connection: sqlite3.Connection | None = None
         # A thread's own lock, because asyncio's native cancellation can leave a thread running.
         self._in_use = threading.Lock()
@@ -61,9 +60,14 @@ class Database:
         """The file, or None for a database in memory."""
         return self._path
 
-    async def open(self) -> None:
-        """Create the database if need be, connect and migrate."""
-        await self._alone(self._open)
+    async def open(self, *, agent: str) -> None:
+        """Create or recover the database if need be, connect and migrate."""
+        warnings: list[str] = []
+        try:
+            await self._alone(partial(self._open, agent, warnings.append))
+        finally:
+            if warnings:
+                self._warn(" ".join(warnings))
 
     async def close(self) -> None:
         """Let the work that is waiting finish, then disconnect. Closing twice is harmless."""
@@ -94,6 +98,7 @@ class Database:
                     slowly = partial(self._run_slowly, work, writes, deadline)
                     result = await self._in_thread(slowly)
         except FAILURES as error:
+            note_damage(error, self._path)
             raise explain(error, self._place) from error
         return result
 
@@ -115,9 +120,9 @@ class Database:
     def _run_slowly(self, work: Work[T], writes: bool, deadline: float) -> T:
         connection = self._connected()
         if writes and self._log_bytes >= CHECKPOINT_BYTES:
-            _retry(lambda: connection.execute("PRAGMA wal_checkpoint(PASSIVE)").close(), deadline)
+            retry(lambda: connection.execute("PRAGMA wal_checkpoint(PASSIVE)").close(), deadline)
             self._log_bytes = 0
-        return _retry(lambda: work(connection), deadline)
+        return retry(lambda: work(connection), deadline)
 
     async def _alone(self, step: Callable[[], None]) -> None:
         try:
@@ -135,13 +140,9 @@ class Database:
         # Our own limiter: plugins that use up the shared one must not hold up the storage.
         return await anyio.to_thread.run_sync(locked, limiter=self._threads)
 
-    def _open(self) -> None:
+    def _open(self, agent: str, warn: Callable[[str], None]) -> None:
         if self._connection is None:
-            is_new = self._path is None or create_file(self._path)
-            self._connection = _retry(
-                partial(connect, self._path, place=self._place, is_new=is_new, logger=self._logger),
-                time.monotonic() + BUSY_TIMEOUT,
-            )
+            self._connection = connect(self._path, agent=agent, patience=BUSY_TIMEOUT, warn=warn)
 
     def _close(self) -> None:
         connection, self._connection = self._connection, None
@@ -155,14 +156,3 @@ class Database:
                 remedy="Use the storage only while the runtime is running.",
             )
         return self._connection
-
-
-def _retry(step: Callable[[], T], deadline: float) -> T:
-    """Wait out other processes' locks. SQLite's own timeout does not cover the switch to WAL."""
-    while True:
-        try:
-            return step()
-        except sqlite3.Error as error:
-            if not is_busy(error) or time.monotonic() >= deadline:
-                raise
-        time.sleep(_BUSY_PAUSE)

@@ -6,6 +6,7 @@ from typing import Any
 from eliza_core import Attachment, Message
 
 CONVERSATION = ("user", "assistant")
+ROLES = (*CONVERSATION, "blocked", "action")
 LARGEST_INTEGER = 2**63 - 1
 COLUMNS = (
     "id, role, user_id, user_name, is_group, mentioned, is_owner, reply_to, created_at,"
@@ -25,6 +26,19 @@ def to_column(text: str) -> str | bytes:
 def from_column(value: str | bytes) -> str:
     """Undo `to_column`."""
     return value if isinstance(value, str) else value.decode("utf-8", "surrogatepass")
+
+
+def to_name(text: str) -> str:
+    """Return a name that is only compared, never read back, with lone surrogates escaped."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def searchable_text(text: str, attachments: str | None) -> str:
+    """Return a stored message's text, with a line for each attachment that has a description."""
+    if not attachments:
+        return text
+    described = [each["description"] for each in json.loads(attachments)]
+    return "\n".join(filter(None, [text, *described]))
 
 
 def encode_attachments(message: Message) -> str | None:

@@ -182,13 +182,18 @@ def read_version(connection: Connection, place: str) -> int:
             f"The database {place} belongs to another program, and was left as it is",
             remedy="Move it away, or set ELIZA_STATE_DIR to another folder.",
         )
+    refuse_newer(version, place)
+    return int(version)
+
+
+def refuse_newer(version: int, place: str) -> None:
+    """Raise if a later release wrote the database."""
     if version > len(MIGRATIONS):
         raise StorageError(
             f"The database {place} has schema version {version}, newer than this release's "
             f"{len(MIGRATIONS)}, and was left as it is",
             remedy="Upgrade eliza-core, or set ELIZA_STATE_DIR to another folder.",
         )
-    return int(version)
 
 
 def migrate(connection: Connection, place: str) -> int:

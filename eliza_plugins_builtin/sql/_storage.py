@@ -1,17 +1,34 @@
 """One agent's `Storage`, in SQL."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
+from pathlib import Path
 from sqlite3 import Connection
+from typing import Any
 
-from eliza_core import Message, Storage
+from eliza_core import Job, Memory, Message, Storage, StorageError
 
 from ._database import Database
-from ._rows import COLUMNS, encode_attachments, from_row, to_row
+from ._holders import Holder
+from ._jobs import Jobs
+from ._locks import Locks
+from ._memories import Memories
+from ._rows import (
+    COLUMNS,
+    CONVERSATION,
+    LARGEST_INTEGER,
+    encode_attachments,
+    from_column,
+    from_row,
+    to_column,
+    to_name,
+    to_row,
+)
+from ._upkeep import Upkeep
 from ._windows import Windows
 
-_CONVERSATION = ("user", "assistant")
-_LARGEST_INTEGER = 2**63 - 1
+_QUICK_JOBS = 100
 
 _FROM_ROOM = "FROM rooms WHERE agent = ? AND source = ? AND id = ?"
 _IN_ROOM = f"room = (SELECT key {_FROM_ROOM})"
@@ -23,9 +40,10 @@ _ADD = (
 )
 _UPDATE = f"UPDATE messages SET text = ?, role = ?, attachments = ? WHERE {_IN_ROOM} AND id = ?"
 _SELECT = f"SELECT {COLUMNS} FROM messages WHERE {_IN_ROOM}"
-_RECENT = f"{_SELECT} AND role IN {_CONVERSATION} ORDER BY sequence DESC LIMIT ?"
+_RECENT = f"{_SELECT} AND role IN {CONVERSATION} ORDER BY sequence DESC LIMIT ?"
 _BY_ID = f"{_SELECT} AND id = ?"
 _REPLIES = f"{_SELECT} AND reply_to = ? ORDER BY sequence"
+_FROM_VALUE = "FROM plugin_values WHERE agent = ? AND space = ? AND key = ?"
 
 
 class SqliteStorage(Storage):
@@ -33,16 +51,32 @@ class SqliteStorage(Storage):
 
     def __init__(self, database: Database, *, agent: str) -> None:
         self._database = database
-        self._agent = agent.encode("utf-8", "backslashreplace").decode()
+        self._agent = to_name(agent)
+        self._memories = Memories(database, agent=self._agent)
+        self._holder = Holder(database.path)
+        self._locks = Locks(database, self._holder, agent=self._agent)
+        self._jobs = Jobs(self._holder, agent=self._agent)
         # Touched only from work given to the database, which runs one piece at a time.
         self._windows = Windows()
         self._seen: tuple[Connection, int] | None = None
+        self._upkeep = Upkeep(database, agent=self._agent, changed=self._windows.clear)
 
     async def open(self) -> None:
-        await self._database.open()
+        await self._database.open(agent=self._agent)
 
     async def close(self) -> None:
-        await self._database.close()
+        try:
+            if self._holder.has_appeared:
+                # If this fails the claims lapse all the same, and count as crashes.
+                with suppress(StorageError):
+                    await self._database.write(self._jobs.release_all, size=0, slow=True)
+            await self._database.close()
+        finally:
+            self._holder.vanish()
+            self._memories = Memories(self._database, agent=self._agent)
+
+    async def check(self) -> None:
+        await self._database.read(lambda db: db.execute("SELECT max(key) FROM rooms").fetchone())
 
     async def add_message(self, message: Message) -> bool:
         return await self._database.write(partial(self._add, message), size=len(message.text))
@@ -58,6 +92,76 @@ class SqliteStorage(Storage):
     async def turn_messages(self, message: Message) -> Sequence[Message]:
         return await self._database.read(partial(self._turn, message))
 
+    async def set_collection(self, name: str, texts: Sequence[str]) -> None:
+        await self._memories.set_collection(name, texts)
+
+    async def search_text(
+        self, query: str, *, source: str, room: str, limit: int
+    ) -> Sequence[Memory]:
+        return await self._memories.search_text(query, source, room, limit)
+
+    async def search_vectors(
+        self, vector: Sequence[float], *, model: str, source: str, room: str, limit: int
+    ) -> Sequence[Memory]:
+        return await self._memories.search_vectors(vector, model, source, room, limit)
+
+    async def unembedded(self, *, model: str, width: int, limit: int) -> Sequence[Memory]:
+        return await self._memories.unembedded(model, width, limit)
+
+    async def save_vectors(self, vectors: Mapping[str, Sequence[float]], *, model: str) -> None:
+        await self._memories.save_vectors(vectors, model)
+
+    async def get_value(self, space: str, key: str) -> str | None:
+        place = (self._agent, to_column(space), to_column(key))
+        row = await self._database.read(
+            lambda db: db.execute(f"SELECT value {_FROM_VALUE}", place).fetchone()
+        )
+        return None if row is None else from_column(row[0])
+
+    async def set_value(self, space: str, key: str, value: str | None) -> None:
+        place = (self._agent, to_column(space), to_column(key))
+
+        def store(connection: Connection) -> None:
+            if value is None:
+                connection.execute(f"DELETE {_FROM_VALUE}", place)
+            else:
+                row = (*place, to_column(value))
+                connection.execute("REPLACE INTO plugin_values VALUES (?, ?, ?, ?)", row)
+
+        await self._database.write(store, size=len(value or ""))
+
+    def lock(self, name: str, *, wait: bool = True) -> AbstractAsyncContextManager[None]:
+        return self._locks.hold(name, wait=wait)
+
+    async def put_job(self, queue: str, job: Job) -> bool:
+        return await self._database.write(
+            partial(self._jobs.put, queue, job), size=len(job.payload)
+        )
+
+    async def claim_jobs(self, queue: str, *, limit: int) -> Sequence[Job]:
+        if limit < 1 or not await self._database.read(partial(self._jobs.can_claim, queue)):
+            return []
+        claim = partial(self._jobs.claim, queue, limit)
+        return await self._database.write(claim, size=0, slow=limit > _QUICK_JOBS)
+
+    async def finish_job(self, queue: str, job: Job) -> None:
+        await self._database.write(partial(self._jobs.finish, queue, job), size=0)
+
+    async def release_jobs(self, queue: str) -> None:
+        await self._database.write(partial(self._jobs.release, queue), size=0, slow=True)
+
+    async def forget(self, *, source: str, room: str | None = None, user: str | None = None) -> int:
+        return await self._upkeep.forget(source, room, user)
+
+    def export_records(self) -> AsyncGenerator[dict[str, Any], None]:
+        return self._upkeep.export_records()
+
+    async def import_records(self, records: Iterable[Mapping[str, Any]]) -> int:
+        return await self._upkeep.import_records(records)
+
+    async def backup(self, target: Path) -> None:
+        await self._upkeep.backup(target)
+
     def _add(self, message: Message, connection: Connection) -> bool:
         source, room, row = message.source, message.room, to_row(message)
         values = (*row, self._agent, source, room)
@@ -66,7 +170,7 @@ class SqliteStorage(Storage):
             connection.execute(_ADD_ROOM, (self._agent, source, room))
             if not connection.execute(_ADD, values).rowcount:
                 return False
-        if message.role in _CONVERSATION:
+        if message.role in CONVERSATION:
             stored = from_row(row, source=source, room=room) if message.attachments else message
             self._windows.append((source, room), stored)
         return True
@@ -83,7 +187,7 @@ class SqliteStorage(Storage):
         self._notice_other_writers(connection)
         messages = self._windows.get((source, room), limit)
         if messages is None:
-            values = (self._agent, source, room, min(limit, _LARGEST_INTEGER))
+            values = (self._agent, source, room, min(limit, LARGEST_INTEGER))
             rows = connection.execute(_RECENT, values).fetchall()
             messages = tuple(from_row(row, source=source, room=room) for row in reversed(rows))
             self._windows.put((source, room), limit, messages)
