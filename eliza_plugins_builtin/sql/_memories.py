@@ -1,21 +1,20 @@
 """What an agent can search for: the messages of a room, and its collections."""
 
 import heapq
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from sqlite3 import Connection
 
 from eliza_core import Memory
 
-from ._database import Database, transaction
+from ._database import Database, Work, transaction
 from ._indexing import catch_up
 from ._rows import COLUMNS, LARGEST_INTEGER, from_row, searchable_text, to_column, to_name
-from ._text_search import Shelf, score_words
+from ._text_search import Shelf, TextSearch
 from ._vectors import VectorIndex, save
 from ._words import telling_words
 
-_QUICK_MEMORIES = 16
-_QUICK_WORDS = 8
+_QUICK_MEMORIES = 64
 
 _SHELVES = """SELECT key, issued FROM shelves WHERE agent = ?1 AND room IS NULL UNION ALL
     SELECT key, issued FROM shelves
@@ -30,8 +29,6 @@ _UNEMBEDDED = """SELECT key FROM memories WHERE agent = ?1 AND embedding < ?2 UN
     SELECT key FROM memories WHERE agent = ?1 AND embedding > ?2 LIMIT ?3"""
 _IN_COLLECTION = "FROM collection_texts WHERE agent = ? AND collection = ?"
 
-_Scorer = Callable[[Sequence[Shelf], Connection], Mapping[int, float]]
-
 
 class Memories:
     """The memory methods of `Storage`, for one agent."""
@@ -40,6 +37,7 @@ class Memories:
         self._database = database
         self._agent = agent
         self._index = VectorIndex()
+        self._text_search = TextSearch()
 
     async def set_collection(self, name: str, texts: Sequence[str]) -> None:
         work = partial(self._set_collection, to_name(name), texts)
@@ -47,24 +45,25 @@ class Memories:
 
     async def search_text(self, query: str, source: str, room: str, limit: int) -> list[Memory]:
         telling = telling_words(query)
-        if not telling:
+        if not telling or limit < 1:
             return []
-
-        def score(shelves: Sequence[Shelf], connection: Connection) -> dict[int, float]:
-            return score_words(telling, shelves, limit, connection)
-
-        return await self._search(score, source, room, limit, slow=len(telling) > _QUICK_WORDS)
+        await catch_up(self._database)
+        shelves = await self._shelves(source, room)
+        score = partial(self._text_search.score, telling, shelves, limit)
+        slow = limit > _QUICK_MEMORIES or self._text_search.is_slow(telling, shelves)
+        return await self._database.read(partial(_best, score, limit), slow=slow)
 
     async def search_vectors(
         self, vector: Sequence[float], model: str, source: str, room: str, limit: int
     ) -> list[Memory]:
-        def score(shelves: Sequence[Shelf], connection: Connection) -> dict[int, float]:
+        def score(connection: Connection) -> dict[int, float]:
             cosines: dict[int, float] = {}
             for shelf in shelves:
                 cosines |= self._index.score(vector, to_name(model), shelf.key, limit, connection)
             return cosines
 
-        return await self._search(score, source, room, limit, slow=True)
+        shelves = await self._shelves(source, room)
+        return await self._database.read(partial(_best, score, limit), slow=True)
 
     async def unembedded(self, model: str, width: int, limit: int) -> list[Memory]:
         values = (self._agent, f"{width}:{to_name(model)}", max(0, min(limit, LARGEST_INTEGER)))
@@ -83,22 +82,10 @@ class Memories:
         work = partial(save, by_key, to_name(model), self._agent)
         await self._database.write(work, size=8 * numbers, slow=numbers > 4096)
 
-    async def _search(
-        self, score: _Scorer, source: str, room: str, limit: int, *, slow: bool
-    ) -> list[Memory]:
-        def search(connection: Connection) -> list[Memory]:
-            with transaction(connection, writes=False):
-                rows = connection.execute(
-                    _SHELVES, (self._agent, to_column(source), to_column(room))
-                )
-                scores = score([Shelf(*row) for row in rows], connection)
-                best = heapq.nlargest(limit, zip(scores.values(), scores, strict=True))
-                return [_memory(key, value, connection) for value, key in best]
-
-        if limit < 1:
-            return []
-        await catch_up(self._database)
-        return await self._database.read(search, slow=slow or limit > _QUICK_MEMORIES)
+    async def _shelves(self, source: str, room: str) -> list[Shelf]:
+        place = (self._agent, to_column(source), to_column(room))
+        rows = await self._database.read(lambda db: db.execute(_SHELVES, place).fetchall())
+        return [Shelf(*row) for row in rows]
 
     def _set_collection(self, name: str, texts: Sequence[str], connection: Connection) -> None:
         place = (self._agent, name)
@@ -117,6 +104,13 @@ class Memories:
 
 def _is_key(key: str) -> bool:
     return key.isdecimal() and len(key) < len(str(LARGEST_INTEGER))
+
+
+def _best(score: Work[dict[int, float]], limit: int, connection: Connection) -> list[Memory]:
+    with transaction(connection, writes=False):
+        scores = score(connection)
+        best = heapq.nlargest(limit, zip(scores.values(), scores, strict=True))
+        return [_memory(key, value, connection) for value, key in best]
 
 
 def _memory(key: int, score: float, connection: Connection) -> Memory:

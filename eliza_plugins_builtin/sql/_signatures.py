@@ -4,7 +4,6 @@ A signature has one bit for the sign of each of a vector's numbers. Vectors that
 way agree in most signs, so counting the bits that differ finds a few that are worth comparing.
 """
 
-import heapq
 import math
 import struct
 from abc import ABC, abstractmethod
@@ -80,9 +79,15 @@ class PlainSignatures(Signatures):
         return sum(len(each) + 40 for each in signatures)
 
     def _nearest(self, wanted: bytes, count: int) -> Sequence[int]:
-        bits = int.from_bytes(wanted)
-        distances = [(bits ^ each).bit_count() for each in self._numbers]
-        return heapq.nsmallest(count, range(len(distances)), key=distances.__getitem__)
+        # Scaled to fit a byte each, because searching bytes is far quicker than sorting numbers.
+        bits, scale = int.from_bytes(wanted), (len(wanted) // 32).bit_length()
+        distances = bytes([(bits ^ each).bit_count() >> scale for each in self._numbers])
+        places: list[int] = []
+        for distance in range(256):
+            place = len(distances)
+            while len(places) < count and (place := distances.rfind(distance, 0, place)) >= 0:
+                places.append(place)
+        return places
 
 
 class NumpySignatures(Signatures):

@@ -20,6 +20,10 @@ _COMMON_SHARE = 0.25
 _NEVER_COMMON = 20
 """A word with so few matches is telling, even if that is the whole room."""
 _FINALISTS = 20
+_QUICK_MATCHES = 1500
+_SKIPS = 50
+"""How many searches leave out a common word before it is counted again."""
+_REMEMBERED_WORDS = 1000
 
 _MATCHES = """SELECT json_group_array(rowid) FROM (
     SELECT rowid FROM memory_words WHERE memory_words MATCH ? AND rowid >= ? AND rowid < ?
@@ -35,52 +39,75 @@ class Shelf:
     key: int
     size: int
 
-
-def score_words(
-    words: Sequence[str], shelves: Sequence[Shelf], limit: int, connection: Connection
-) -> dict[int, float]:
-    """Return scores by memory key, among them the best `limit`."""
-    scores: defaultdict[int, float] = defaultdict(float)
-    total = sum(shelf.size for shelf in shelves)
-    for shelf in shelves:
-        for count, keys in _telling_matches(words, shelf, connection):
-            weight = math.log1p(total / count)
-            for key in keys:
-                scores[key] += weight
-    if not scores:
-        return {}
-    best = heapq.nlargest(limit + _FINALISTS, zip(scores.values(), scores, strict=True))
-    lengths = connection.execute(_LENGTHS, (json.dumps([key for _, key in best]),))
-    # A very long text has most words, and is about few of them.
-    return {key: scores[key] / (1 + math.log1p(length / 20) / 4) for key, length in lengths}
+    @property
+    def end(self) -> int:
+        """The key that its next memory will get."""
+        return (self.key << SHELF_BITS) + self.size
 
 
-def _telling_matches(
-    words: Sequence[str], shelf: Shelf, connection: Connection
-) -> list[tuple[float, set[int]]]:
-    """Return, for each word that is not common, about how many memories have it, and which."""
-    start = shelf.key << SHELF_BITS
-    end = start + shelf.size
+class TextSearch:
+    """Searches, remembering which words have just proved common: those cost most to look up."""
 
-    def having(*all_of: str) -> list[int]:
-        expression = " AND ".join(f'"{word}"' for word in all_of)
-        values = (expression, start, end, MATCHES_PER_WORD)
-        keys: list[int] = json.loads(connection.execute(_MATCHES, values).fetchone()[0])
-        return keys
+    def __init__(self) -> None:
+        self._skips: dict[tuple[int, str], int] = {}
 
-    found: dict[str, tuple[float, set[int]]] = {}
-    for word in words:
-        keys = having(word)
-        count: float = len(keys)
-        if count == MATCHES_PER_WORD:
-            count *= shelf.size / (end - min(keys))
-        if keys and count <= max(_NEVER_COMMON, _COMMON_SHARE * shelf.size):
-            found[word] = (count, set(keys))
-    # Of a frequent word only the newest matches were read. Add the older that are most promising.
-    rarest = min(found, key=lambda word: found[word][0], default="")
-    for word, (count, matches) in found.items():
-        if count > MATCHES_PER_WORD and word != rarest:
-            both = having(rarest, word)
-            matches.update(both)
-            found[rarest][1].update(both)
-    return list(found.values())
+    def is_slow(self, words: Sequence[str], shelves: Sequence[Shelf]) -> bool:
+        """Say whether `score` may have many matches to read."""
+        return sum(
+            min(shelf.size, MATCHES_PER_WORD)
+            for shelf in shelves
+            for word in words
+            if not self._skips.get((shelf.key, word))
+        ) > _QUICK_MATCHES
+
+    def score(
+        self, words: Sequence[str], shelves: Sequence[Shelf], limit: int, connection: Connection
+    ) -> dict[int, float]:
+        """Return scores by memory key, among them the best `limit`."""
+        scores: defaultdict[int, float] = defaultdict(float)
+        total = sum(shelf.size for shelf in shelves)
+        for shelf in shelves:
+            for count, keys in self._telling_matches(words, shelf, connection):
+                weight = math.log1p(total / count)
+                for key in keys:
+                    scores[key] += weight
+        if not scores:
+            return {}
+        best = heapq.nlargest(limit + _FINALISTS, zip(scores.values(), scores, strict=True))
+        lengths = connection.execute(_LENGTHS, (json.dumps([key for _, key in best]),))
+        # A very long text has most words, and is about few of them.
+        return {key: scores[key] / (1 + math.log1p(length / 20) / 4) for key, length in lengths}
+
+    def _telling_matches(
+        self, words: Sequence[str], shelf: Shelf, connection: Connection
+    ) -> list[tuple[float, set[int]]]:
+        """Return, for each word that is not common, about how many memories have it, and which."""
+        if len(self._skips) > _REMEMBERED_WORDS:
+            self._skips.clear()
+        found: dict[str, tuple[float, set[int]]] = {}
+        for word in words:
+            if self._skips.get((shelf.key, word)):
+                self._skips[shelf.key, word] -= 1
+            elif keys := _having([word], shelf, connection):
+                is_cut_short = len(keys) == MATCHES_PER_WORD
+                count = len(keys) * (shelf.size / (shelf.end - min(keys)) if is_cut_short else 1)
+                if count <= max(_NEVER_COMMON, _COMMON_SHARE * shelf.size):
+                    found[word] = (count, set(keys))
+                elif is_cut_short:
+                    self._skips[shelf.key, word] = _SKIPS
+        # Of a frequent word only the newest matches were read. Add the most promising of the rest.
+        rarest = min(found, key=lambda word: found[word][0], default="")
+        for word, (count, matches) in found.items():
+            if count > MATCHES_PER_WORD and word != rarest:
+                both = _having([rarest, word], shelf, connection)
+                matches.update(both)
+                found[rarest][1].update(both)
+        return list(found.values())
+
+
+def _having(words: Sequence[str], shelf: Shelf, connection: Connection) -> list[int]:
+    """Return the keys of the newest memories that have all the words."""
+    expression = " AND ".join(f'"{word}"' for word in words)
+    values = (expression, shelf.end - shelf.size, shelf.end, MATCHES_PER_WORD)
+    keys: list[int] = json.loads(connection.execute(_MATCHES, values).fetchone()[0])
+    return keys

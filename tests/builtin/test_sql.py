@@ -26,7 +26,9 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 @asynccontextmanager
 async def opened(folder, agent="Eliza"):
     runtime = SimpleNamespace(
-        state_dir=folder, character=Character(name=agent), logger=logging.getLogger("test")
+        state_dir=folder,
+        character=Character(name=agent),
+        set_warning=lambda _, text: logging.getLogger("test").warning(text),
     )
     storage = await plugin.storage(runtime)
     await storage.open()
@@ -92,17 +94,6 @@ async def test_agents_sources_and_rooms_are_kept_apart(tmp_path):
             assert await storage.add_message(message)
         for index, (storage, source, room) in enumerate(places):
             assert await texts(storage, room, source) == [str(index)]
-
-
-async def test_a_turn_is_the_stored_message_and_all_that_answers_it():
-    question = Message(text="question", id="q")
-    action = Message(text="roll", role="action", reply_to="q")
-    answer = Message(text="answer", role="assistant", reply_to="q")
-    async with opened(None) as storage:
-        assert await storage.turn_messages(question) == ()
-        for message in (question, action, Message(text="other"), answer, evolve(answer, room="b")):
-            await storage.add_message(message)
-        assert await storage.turn_messages(evolve(question, text="")) == (question, action, answer)
 
 
 STEPS = st.tuples(
@@ -219,12 +210,6 @@ async def test_a_database_that_is_not_for_us_is_refused_untouched(tmp_path, scri
     assert {name: (folder / name).read_bytes() for name in files} == files
 
 
-async def test_a_damaged_file_is_named_and_left_alone(tmp_path):
-    (tmp_path / "eliza.db").write_bytes(b"not a database" * 500)
-    assert "is damaged" in await refusal(tmp_path)
-    assert (tmp_path / "eliza.db").read_bytes() == b"not a database" * 500
-
-
 async def test_a_file_for_the_folder_or_a_folder_for_the_file_is_refused(tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "eliza.db").mkdir()
@@ -336,13 +321,13 @@ async def test_a_closed_storage_says_so():
 
 
 WRITER = """
-import logging, os, pathlib, sys, types, anyio
+import os, pathlib, sys, types, anyio
 from eliza_core import Character, Message
 from eliza_plugins_builtin.sql import plugin
 
 async def main(folder, room):
     storage = await plugin.storage(types.SimpleNamespace(
-        state_dir=pathlib.Path(folder), character=Character(), logger=logging.getLogger()))
+        state_dir=pathlib.Path(folder), character=Character()))
     print(flush=True)
     sys.stdin.read()
     await storage.open()

@@ -1,0 +1,18 @@
+"""Help with testing plugins. Each name is imported when it is first used, and may need pytest."""
+
+from importlib import import_module as _import_module
+
+_HOMES = {"StorageContract": "_storage"}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

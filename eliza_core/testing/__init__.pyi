@@ -1,0 +1,1 @@
+from ._storage import StorageContract as StorageContract

@@ -1,0 +1,17 @@
+"""The storage contract, on SQLite."""
+
+import pytest
+
+from eliza_core.testing import StorageContract
+from eliza_plugins_builtin.sql._database import Database
+from eliza_plugins_builtin.sql._storage import SqliteStorage
+
+
+class TestSqlite(StorageContract):
+    @pytest.fixture
+    def make_storage(self, tmp_path):
+        def make(agent):
+            database = Database(tmp_path / "eliza.db", warn=pytest.fail)
+            return SqliteStorage(database, agent=agent)
+
+        return make
