@@ -53,12 +53,13 @@ class TextSearch:
 
     def is_slow(self, words: Sequence[str], shelves: Sequence[Shelf]) -> bool:
         """Say whether `score` may have many matches to read."""
-        return sum(
+        matches = sum(
             min(shelf.size, MATCHES_PER_WORD)
             for shelf in shelves
             for word in words
             if not self._skips.get((shelf.key, word))
-        ) > _QUICK_MATCHES
+        )
+        return matches > _QUICK_MATCHES
 
     def score(
         self, words: Sequence[str], shelves: Sequence[Shelf], limit: int, connection: Connection
