@@ -10,7 +10,8 @@ __all__ = ["plugin"]
 
 async def _create_storage(runtime: Runtime) -> Storage:
     path = None if runtime.state_dir is None else runtime.state_dir / "eliza.db"
-    return SqliteStorage(Database(path, logger=runtime.logger), agent=runtime.character.id)
+    database = Database(path, warn=lambda text: runtime.set_warning("database", text))
+    return SqliteStorage(database, agent=runtime.character.id)
 
 
 plugin = Plugin(

@@ -2,9 +2,16 @@
 
 import errno
 import sqlite3
+import time
+from collections.abc import Callable
 from json import JSONDecodeError
+from typing import TypeVar
 
 from eliza_core import StorageError
+
+T = TypeVar("T")
+
+_BUSY_PAUSE = 0.002
 
 FAILURES = (sqlite3.Error, OSError, UnicodeError, JSONDecodeError)
 
@@ -19,7 +26,11 @@ _READ_ONLY = (
 _FULL = ("is on a full disk", "Free some space, and try again.")
 _DAMAGED = (
     "is damaged",
-    "Restore a backup, or move it away with its -wal and -shm files to start with no history.",
+    "Restart the agent: it keeps the damaged file, and salvages what can be read.",
+)
+_UNWRITABLE = (
+    "cannot grow, because of a full disk, a quota or a disk fault",
+    "Free some space or check the disk, and try again.",
 )
 _UNUSABLE = (
     "cannot be used",
@@ -34,6 +45,9 @@ _BY_SQLITE_CODE = {
     sqlite3.SQLITE_FULL: _FULL,
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_IOERR_SHMOPEN: _UNWRITABLE,
+    sqlite3.SQLITE_IOERR_SHMSIZE: _UNWRITABLE,
+    sqlite3.SQLITE_IOERR_WRITE: _UNWRITABLE,
 }
 _BY_ERRNO = {
     errno.EACCES: _READ_ONLY,
@@ -41,6 +55,7 @@ _BY_ERRNO = {
     errno.EROFS: _READ_ONLY,
     errno.ENOSPC: _FULL,
     errno.EDQUOT: _FULL,
+    errno.EFBIG: _UNWRITABLE,
 }
 
 
@@ -53,10 +68,32 @@ def is_busy(error: sqlite3.Error) -> bool:
     return _primary_code(error) == sqlite3.SQLITE_BUSY
 
 
+def is_damage(error: Exception) -> bool:
+    """Say whether SQLite itself calls the database corrupt. Nothing else starts a recovery."""
+    return _primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_read_only(error: sqlite3.Error) -> bool:
+    """Say whether the connection would have had to write, and may not."""
+    return _primary_code(error) == sqlite3.SQLITE_READONLY
+
+
+def retry(step: Callable[[], T], deadline: float) -> T:
+    """Wait out other processes' locks. SQLite's own timeout does not cover the switch to WAL."""
+    while True:
+        try:
+            return step()
+        except sqlite3.Error as error:
+            if not is_busy(error) or time.monotonic() >= deadline:
+                raise
+        time.sleep(_BUSY_PAUSE)
+
+
 def explain(error: Exception, place: str) -> StorageError:
     """Return the error to raise for one of the `FAILURES`."""
     if isinstance(error, OSError):
         cause, remedy = _BY_ERRNO.get(error.errno or 0, _UNUSABLE)
     else:
-        cause, remedy = _BY_SQLITE_CODE.get(_primary_code(error), _UNUSABLE)
+        general = _BY_SQLITE_CODE.get(_primary_code(error), _UNUSABLE)
+        cause, remedy = _BY_SQLITE_CODE.get(getattr(error, "sqlite_errorcode", 0), general)
     return StorageError(f"The database {place} {cause} ({error})", remedy=remedy)
