@@ -2,13 +2,16 @@
 
 from eliza_core import Plugin, Provider
 
+from ._embedding import EMBEDDER
+from ._index import Index
 from ._providers import describe_conversation, describe_time
+from ._recall import SIMILARITY, recall
 
 __all__ = ["plugin"]
 
 plugin = Plugin(
     name="eliza",
-    description="Tells the model the time and the setting of the conversation.",
+    description="Tells the model the time, the setting, and what it should remember.",
     providers=[
         Provider(
             name="conversation",
@@ -22,5 +25,13 @@ plugin = Plugin(
             get=describe_time,
             position=70,
         ),
+        Provider(
+            name="recall",
+            description="The room's older messages and the knowledge that bear on the message.",
+            get=recall,
+            position=80,
+        ),
     ],
+    services=[Index],
+    settings=[EMBEDDER, SIMILARITY],
 )

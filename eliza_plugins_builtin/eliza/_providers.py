@@ -16,12 +16,12 @@ async def describe_time(runtime: Runtime, message: Message, state: State) -> str
 async def describe_conversation(runtime: Runtime, message: Message, state: State) -> str:
     """Say what kind of room this is, and name the speaker if the source does."""
     kind = "group" if message.is_group else "private"
-    setting = f"This is a {kind} conversation (source: {_one_line(message.source)})."
-    name = _one_line(message.user_name)
+    setting = f"This is a {kind} conversation (source: {one_line(message.source)})."
+    name = one_line(message.user_name)
     return f'{setting} The speaker goes by the name "{name}".' if name else setting
 
 
-def _one_line(name: str) -> str:
+def one_line(name: str) -> str:
     """Keep a stranger's text from leaving its line or its quotes, or filling the prompt."""
     name = name[:_MAX_NAME_LENGTH].replace('"', "'")
     if not name.isprintable():

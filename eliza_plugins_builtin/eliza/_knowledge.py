@@ -1,0 +1,96 @@
+"""Reading a character's `knowledge` into passages."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+PASSAGE_LENGTH = 800
+_MAX_BYTES = 5_000_000
+_MAX_ENTRIES = 5000
+_BREAKS = (r"\n\s*\n", r"[.!?]\s|[\n。]", r"\s")
+
+
+class Knowledge:
+    """The `passages` of some facts, files and folders, and the `problems` met in reading them."""
+
+    def __init__(self, items: Iterable[str | Path], mask: Callable[[str], str]) -> None:
+        self.passages: list[str] = []
+        self.problems: list[str] = []
+        self._mask = mask
+        self._bytes_left = _MAX_BYTES
+        self._entries_left = _MAX_ENTRIES
+        for item in items:
+            if isinstance(item, str):
+                self._add(item)
+            elif os.path.isdir(item):
+                self._add_folder(item)
+            else:
+                self._add_file(item)
+
+    def _add(self, text: str) -> None:
+        self.passages += split(self._mask(text).encode(errors="replace").decode())
+
+    def _add_folder(self, folder: Path) -> None:
+        root = os.path.realpath(folder)
+        walk = os.walk(folder, onerror=lambda error: self._skip(error.filename, error.strerror))
+        for parent, folders, files in walk:
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for name in (*sorted(name for name in files if not name.startswith(".")), *folders):
+                path = Path(parent, name)
+                self._entries_left -= 1
+                if self._entries_left < 0:
+                    self._skip(f"the rest of {folder}", f"the limit is {_MAX_ENTRIES} files")
+                    return
+                if not Path(os.path.realpath(path)).is_relative_to(root):
+                    self._skip(path, "it is a link that leads out of the folder")
+                elif not os.path.isdir(path):
+                    self._add_file(path)
+
+    def _add_file(self, path: Path) -> None:
+        try:
+            self._add(self._read(path))
+        except OSError as error:
+            self._skip(path, error.strerror)
+        except ValueError as error:
+            self._skip(path, str(error))
+
+    def _read(self, path: Path) -> str:
+        if path.stat().st_size > self._bytes_left:
+            raise ValueError(f"the limit is {_MAX_BYTES // 1_000_000} MB in all")
+        if not path.is_file():  # Reading a pipe or a device may never end.
+            raise ValueError("it is not a regular file")
+        data = path.read_bytes()
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        try:
+            text = data.decode("utf-16" if wide else "utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError("it is not text in UTF-8 or UTF-16") from None
+        if "\0" in text:
+            raise ValueError("it is not text")
+        self._bytes_left -= len(data)
+        return text
+
+    def _skip(self, what: object, why: str | None) -> None:
+        self.problems.append(f"{what} ({why})")
+
+
+def split(text: str) -> Iterator[str]:
+    """Cut `text` into passages: between paragraphs if it can, else sentences, else words."""
+    start = 0
+    while start < len(text):
+        piece = text[start : start + PASSAGE_LENGTH]
+        if start + len(piece) < len(text):
+            piece = piece[: _last_break(piece)]
+        start += len(piece)
+        if passage := piece.strip():
+            yield passage
+
+
+def _last_break(piece: str) -> int:
+    for pattern in _BREAKS:
+        ends = [match.end() for match in re.finditer(pattern, piece)]
+        if ends and ends[-1] > len(piece) // 4:
+            return ends[-1]
+    return len(piece)
