@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PROJECTS := pyproject.toml $(wildcard plugins/*/pyproject.toml)
+PLUGINS := $(wildcard plugins/*/pyproject.toml)
 
 .PHONY: chat test lint format
 
@@ -28,9 +28,10 @@ $(VENV)/.created:
 	@touch $@
 
 $(VENV)/.chat: $(VENV)/.created pyproject.toml
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable ".[embeddings]"
 	@touch $@
 
-$(VENV)/.dev: $(VENV)/.created $(PROJECTS)
-	$(BIN)/python -m pip install --quiet --group dev $(addprefix --editable ,$(dir $(PROJECTS)))
+$(VENV)/.dev: $(VENV)/.created pyproject.toml $(PLUGINS)
+	$(BIN)/python -m pip install --quiet --group dev --editable ".[embeddings]" \
+		$(addprefix --editable ,$(dir $(PLUGINS)))
 	@touch $@

@@ -5,6 +5,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from eliza_core import Setting
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -62,6 +64,14 @@ def scratch_home(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
     return home
+
+
+@pytest.fixture(autouse=True)
+def no_model_download(scratch_home, monkeypatch):
+    """Stay off the model hub: in child processes, and in a runtime with an `env` of its own."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    offline = Setting("HF_HUB_OFFLINE", default=True)
+    monkeypatch.setattr("eliza_plugins_builtin.local_embedding._source.OFFLINE", offline)
 
 
 @pytest.fixture(params=["asyncio", "trio"])
