@@ -107,5 +107,7 @@ SHIPPED = {
     "google-genai": "google",
     "google-antigravity": "google",
     "ollama": "ollama",
+    "telegram": "telegram",
+    "server": "server",
 }
 """Plugin id -> its folder under `plugins/`, which builds `eliza-plugin-<folder>`."""

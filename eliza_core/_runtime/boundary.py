@@ -15,7 +15,7 @@ from attrs import frozen
 
 from .._config.cascade import Cascade
 from .._contracts.deadlines import DEADLINES
-from .._contracts.errors import ConfigError, ElizaError, PluginError, describe
+from .._contracts.errors import ConfigError, ElizaError, PluginError, describe, first_error
 from .._contracts.reports import Span
 from .._contracts.setting import Setting
 from .slots import Slot
@@ -178,7 +178,8 @@ class Boundary:
         if error is None:
             cause = f"it timed out after {self.seconds(site.deadline):g} s"
             return CallError(site, cause, f"Raise {site.deadline.key} if it needs longer.", None)
-        remedy = error.remedy if isinstance(error, ElizaError) else ""
+        inner = first_error(error)
+        remedy = inner.remedy if isinstance(inner, ElizaError) else ""
         remedy = remedy or "Fix or update the plugin, or add it to plugins.deny."
         failure = CallError(site, self._mask(describe(error)), self._mask(remedy), error)
         detail = "".join(traceback.format_exception(error))

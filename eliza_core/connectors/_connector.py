@@ -1,0 +1,217 @@
+"""The base class of a chat connector."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TypeVar
+
+import anyio
+
+from .._contracts.errors import ConfigError, LockedError, PermanentError, describe, first_error
+from .._contracts.limits import MAX_ATTACHMENT_BYTES
+from .._contracts.runtime import Runtime
+from .._contracts.service import Service
+from .._contracts.storage import Storage
+from .._runtime.backoff import backoff
+from ._access import Access
+from ._errors import RetryLaterError, UndeliverableError
+from ._inbox import Inbox
+from ._outbox import Outbox
+from ._queues import WorkQueue
+from ._splitting import split_text
+from ._values import Incoming, Outgoing, RemoteFile
+
+T = TypeVar("T")
+
+_LOGIN_SECONDS = 30.0
+_STEADY_SECONDS = 10.0
+"""A connection that has lasted this long counts as working."""
+
+
+class Connector(Service, ABC):
+    """A chat service's protocol: write `login`, `receive` and `send`; the kit does the rest.
+
+    `service_type` is the plugin's id, the `source` of its messages and the prefix of its access
+    settings. From any of the three methods, `PermanentError` stops the connector and becomes the
+    reason in its report; anything else is retried with backoff, or after a `RetryLaterError`'s
+    own wait.
+    """
+
+    listens = True
+
+    max_length: int = 2000
+    """The longest message, as `measure` counts."""
+    room_interval: float = 0.0
+    """The least time between two messages to one room, in seconds."""
+    account_interval: float = 0.0
+    """The least time between any two messages, in seconds."""
+
+    account: str
+    """What `login` returned."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        if runtime.storage is None:
+            raise PermanentError(
+                "a connector needs storage for its inbox", remedy="Take sql out of plugins.deny."
+            )
+        self.__storage: Storage = runtime.storage
+        self.__logged_in = anyio.Event()
+        self.__inbox: Inbox
+        self.__outbox: Outbox
+
+    # What a connector writes
+
+    @abstractmethod
+    async def login(self) -> str:
+        """Check the credentials, and return the account's lasting id, which is no secret."""
+
+    @abstractmethod
+    async def receive(self) -> None:
+        """Hold one connection, or poll, and `accept` each message before acknowledging it.
+
+        It is called again when it ends, in one process at a time. A connector that is fed by a
+        webhook alone sleeps for ever.
+        """
+
+    @abstractmethod
+    async def send(self, outgoing: Outgoing) -> None:
+        """Send one message. Raise `UndeliverableError` if the service will never take it."""
+
+    # What it may override
+
+    def measure(self, text: str) -> int:
+        """Return the length of `text` as the service counts it; at least its characters."""
+        return len(text)
+
+    def split(self, text: str) -> list[str]:
+        """Cut a reply into the texts of its messages."""
+        return split_text(text, self.max_length, self.measure)
+
+    def normalize_id(self, id: str) -> str:
+        """Return the one spelling of a user's or group's id, for the allow lists."""
+        return id
+
+    def pacing_key(self, room: str) -> str:
+        """Return what the service's rate limit counts, such as the chat that a thread is in."""
+        return room
+
+    async def show_typing(self, room: str) -> None:
+        """Show that a reply is on its way. Called every few seconds during a turn."""
+
+    async def download(self, file: RemoteFile) -> bytes:
+        """Return an attachment's bytes. By default `ref` is a URL that needs no credentials."""
+        return await self.fetch(file.ref)
+
+    # What it calls
+
+    async def accept(self, incoming: Incoming) -> None:
+        """Take a message. When this returns it is stored, or refused, and can be acknowledged."""
+        await self.__wait_for_login()
+        await self.__inbox.put(incoming)
+
+    async def post(self, room: str, text: str) -> None:
+        """Send `text` unprompted. When this returns it is stored, and will be delivered."""
+        await self.__wait_for_login()
+        await self.__outbox.put(os.urandom(16).hex(), room, text, {})
+
+    async def load_state(self, key: str) -> str | None:
+        """Read something kept for this account, such as the point to resume from."""
+        return await self.__storage.get_value(self.service_type, f"{self.account}/{key}")
+
+    async def save_state(self, key: str, value: str | None) -> None:
+        """Keep something for this account, or with None drop it."""
+        await self.__storage.set_value(self.service_type, f"{self.account}/{key}", value)
+
+    async def fetch(self, url: str, *, headers: Mapping[str, str] | None = None) -> bytes:
+        """Download a file through `runtime.http`, giving up at the limit for attachments."""
+        data = bytearray()
+        async with self.runtime.http.stream("GET", url, headers=headers) as response:
+            if not response.is_success:
+                raise UndeliverableError(f"the server answered HTTP {response.status_code}")
+            async for chunk in response.aiter_bytes():
+                data += chunk
+                if len(data) > MAX_ATTACHMENT_BYTES:
+                    raise UndeliverableError("it is larger than 20 MB")
+        return bytes(data)
+
+    async def run(self) -> None:
+        if not self.__logged_in.is_set():
+            access = Access(self.runtime, self.service_type, self.normalize_id)
+            if access.admits_nobody:
+                self.runtime.set_warning(
+                    "access",
+                    f"nobody may talk to it yet. Write to it to learn your id, and put that in "
+                    f"{access.owners_key}.",
+                )
+            self.account = await self.__keep_trying(self.__login)
+            self.__outbox = Outbox(self, self.__queue("outbox"))
+            self.__inbox = Inbox(self, self.__queue("inbox"), self.__outbox, access)
+            self.__logged_in.set()
+        async with self.__sole_poller(), anyio.create_task_group() as group:
+            group.start_soon(self.__inbox.work)
+            group.start_soon(self.__outbox.work)
+            await self.__keep_trying(self.__receive)
+
+    def __queue(self, name: str) -> WorkQueue:
+        return WorkQueue(self.__storage, f"{self.service_type}/{self.account}/{name}")
+
+    async def __login(self) -> str:
+        with anyio.fail_after(_LOGIN_SECONDS):
+            return await self.login()
+
+    async def __receive(self) -> None:
+        async with anyio.create_task_group() as group:
+            group.start_soon(self.__clear_warning_when_steady)
+            await self.receive()
+            group.cancel_scope.cancel()
+        raise RetryLaterError("the service closed the connection")
+
+    async def __clear_warning_when_steady(self) -> None:
+        await anyio.sleep(_STEADY_SECONDS)
+        self.runtime.set_warning("connection", None)
+
+    async def __keep_trying(self, step: Callable[[], Awaitable[T]]) -> T:
+        failures = 0
+        while True:
+            began = anyio.current_time()
+            try:
+                result = await step()
+            except Exception as raised:  # noqa: BLE001 - plugin code
+                error = first_error(raised)
+                if isinstance(error, PermanentError | ConfigError):
+                    raise error from None
+            else:
+                self.runtime.set_warning("connection", None)
+                return result
+            failures = 1 if anyio.current_time() - began > _STEADY_SECONDS else failures + 1
+            text = f"reconnecting after: {describe(error)}. {getattr(error, 'remedy', '')}"
+            self.runtime.set_warning("connection", text.strip())
+            asked = error.wait if isinstance(error, RetryLaterError) else None
+            await anyio.sleep(max(asked or 0, backoff(failures, first=0.25, longest=60)))
+
+    @asynccontextmanager
+    async def __sole_poller(self) -> AsyncIterator[None]:
+        name = f"connector/{self.service_type}/{self.account}"
+        async with AsyncExitStack() as stack:
+            try:
+                await stack.enter_async_context(self.__storage.lock(name, wait=False))
+            except LockedError:
+                self.runtime.set_warning(
+                    "standby",
+                    "another process serves this account; this one takes over if it ends.",
+                )
+                await stack.enter_async_context(self.__storage.lock(name))
+                self.runtime.set_warning("standby", None)
+            yield
+
+    async def __wait_for_login(self) -> None:
+        with anyio.move_on_after(_LOGIN_SECONDS):
+            await self.__logged_in.wait()
+            return
+        raise RetryLaterError(
+            f"{self.service_type} has not been able to log in", remedy="Try again later."
+        )

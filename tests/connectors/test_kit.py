@@ -1,0 +1,254 @@
+import logging
+
+import anyio
+import pytest
+
+from eliza_core import Action, ModelError, PermanentError, Plugin
+from eliza_core.connectors import (
+    Connector,
+    Incoming,
+    RemoteFile,
+    RetryLaterError,
+    UndeliverableError,
+    access_settings,
+)
+from tests.support.agents import Script, agent, until
+
+
+class Wire:
+    """A service in memory. `trouble[step]` lists errors for the next calls of that step."""
+
+    def __init__(self, **members):
+        self.sent, self.attempts, self.typing, self.connections = [], [], [], 0
+        self.trouble = {"login": [], "receive": [], "send": []}
+        wire = self
+
+        class Line(Connector):
+            service_type = "line"
+            max_length = 200
+
+            async def login(self):
+                wire.raise_for("login")
+                return "bot"
+
+            async def receive(self):
+                wire.raise_for("receive")
+                wire.connections += 1
+                await anyio.sleep_forever()
+
+            async def send(self, outgoing):
+                wire.attempts.append((anyio.current_time(), outgoing))
+                wire.raise_for("send")
+                wire.sent.append(outgoing)
+
+            async def show_typing(self, room):
+                wire.typing.append(room)
+
+        service = type("Line", (Line,), members)
+        self.plugin = Plugin(name="line", services=[service], settings=access_settings("line"))
+
+    def raise_for(self, step):
+        if self.trouble[step]:
+            raise self.trouble[step].pop(0)
+
+    @property
+    def texts(self):
+        return [outgoing.text for outgoing in self.sent]
+
+
+def echo():
+    return Script(lambda request: f"re {request.messages[-1].text}")
+
+
+def serve(*plugins, env=None, **options):
+    return agent(*plugins, env={"LINE_ALLOW_FROM": "ada"} | (env or {}), listen=True, **options)
+
+
+async def hear(runtime, text, **fields):
+    incoming = Incoming(**{"id": text, "room": "r", "user": "ada", "text": text} | fields)
+    await runtime.get_service("line").accept(incoming)
+
+
+@pytest.fixture(autouse=True)
+def no_backoff(monkeypatch):
+    for module in ("_connector", "_outbox"):
+        monkeypatch.setattr(f"eliza_core.connectors.{module}.backoff", lambda *_, **__: 0.001)
+
+
+async def test_a_room_is_answered_in_order_once_each_and_in_parts():
+    wire, long = Wire(), "word " * 60
+    async with serve(wire, echo()) as runtime:
+        for text in ("one", "one", long, "two"):
+            await hear(runtime, text, context={"thread": 7})
+        await until(lambda: "re two" in wire.texts)
+    assert "".join(wire.texts) == f"re onere {long}re two"
+    assert [(each.part, each.context) for each in wire.sent] == [
+        (part, {"thread": 7}) for part in (0, 0, 1, 0)
+    ]
+
+
+GROUP = {"is_group": True, "mentioned": True, "group": "g"}
+
+
+@pytest.mark.parametrize(
+    ("env", "fields", "outcome"),
+    [
+        ({}, {}, "owner"),
+        ({}, GROUP, "owner"),
+        ({}, {"user": "bob"}, "told"),
+        ({}, {"user": "bob", **GROUP}, "told"),
+        ({}, {"user": "bob", **GROUP, "mentioned": False}, "ignored"),
+        ({"LINE_ALLOW_FROM": ""}, {}, "told"),
+        ({"LINE_ALLOW_FROM": "*"}, {"user": "*"}, "guest"),
+        ({"LINE_ALLOW_FROM": "*"}, GROUP, "told"),
+        ({"LINE_DM_POLICY": "pairing"}, {"user": "bob"}, "told"),
+        ({"LINE_DM_POLICY": "open"}, {"user": "bob"}, "guest"),
+        ({"LINE_DM_POLICY": "open"}, {"user": "bob", **GROUP}, "told"),
+        ({"LINE_DM_POLICY": "disabled"}, {}, "ignored"),
+        ({"LINE_GROUP_POLICY": "open"}, {"user": "bob", **GROUP}, "guest"),
+        ({"LINE_GROUP_POLICY": "disabled"}, GROUP, "ignored"),
+        ({"LINE_GROUP_ALLOW_FROM": "g"}, {"user": "bob", **GROUP}, "guest"),
+        ({"LINE_GROUP_ALLOW_FROM": "bob"}, {"user": "bob", **GROUP}, "guest"),
+        ({"LINE_GROUP_ALLOW_FROM": "bob"}, {"user": "bob"}, "told"),
+    ],
+)
+async def test_who_is_heard(env, fields, outcome, caplog):
+    def whoami(ctx):
+        return "owner" if ctx.message.is_owner else "guest"
+
+    wire, tools = Wire(), Plugin(name="tools", actions=[Action(whoami, access="anyone")])
+    async with serve(wire, tools, env=env | {"LOG_LEVEL": "info"}) as runtime:
+        await hear(runtime, "/whoami", **fields)
+        if outcome == "ignored":
+            await runtime.get_service("line").post("r", "end")
+        await until(lambda: wire.sent)
+    if outcome == "told":
+        assert f"add your id, {fields.get('user', 'ada')}, to LINE_ALLOW_FROM" in wire.texts[0]
+    else:
+        assert wire.texts == ["end" if outcome == "ignored" else outcome]
+    assert ("ignored message" in caplog.text) == (outcome in ("told", "ignored"))
+
+
+async def test_a_stranger_is_told_once_even_across_a_restart(tmp_path):
+    wire, model = Wire(), Script()
+    for count, text in enumerate(("first", "second"), start=1):
+        async with serve(wire, model, state_dir=tmp_path) as runtime:
+            await hear(runtime, text, user="bob")
+            await runtime.get_service("line").post("r", "end")
+            await until(lambda count=count: wire.texts.count("end") == count)
+    assert (len(wire.sent), model.requests) == (3, [])
+
+
+async def test_an_unfinished_message_and_an_unsent_reply_resume_after_a_restart(tmp_path):
+    async def hang(request):
+        await anyio.sleep_forever()
+        yield ""
+
+    wire, stuck = Wire(), Script("unsent", hang)
+    wire.trouble["send"] = [RetryLaterError("busy", wait=3600)]
+    async with serve(wire, stuck, state_dir=tmp_path, env={"ELIZA_PLUGIN_TIMEOUT": "1"}) as runtime:
+        await hear(runtime, "one")
+        await hear(runtime, "two")
+        await until(lambda: len(stuck.requests) == 2 and wire.attempts)
+    async with serve(wire, echo(), state_dir=tmp_path):
+        await until(lambda: len(wire.sent) == 2)
+    assert wire.texts == ["unsent", "re two"]
+    assert wire.attempts[0][1].id == wire.sent[0].id
+
+
+async def test_a_wait_holds_its_room_alone_and_silences_the_typing_there():
+    wire = Wire()
+    wire.trouble["send"] = [RetryLaterError("slow down", wait=0.5)]
+    async with serve(wire, echo()) as runtime:
+        await hear(runtime, "one")
+        await until(lambda: wire.attempts)
+        wire.typing.clear()
+        await hear(runtime, "two")
+        await hear(runtime, "elsewhere", room="other")
+        await until(lambda: len(wire.sent) == 3)
+    assert [text for text in wire.texts if "else" not in text] == ["re one", "re two"]
+    first, again = (at for at, outgoing in wire.attempts if outgoing.text == "re one")
+    assert again - first >= 0.5
+    assert (wire.texts[0], wire.typing) == ("re elsewhere", ["other"])
+
+
+async def test_messages_to_one_room_are_paced():
+    wire = Wire(room_interval=0.05)
+    async with serve(wire) as runtime:
+        await runtime.get_service("line").post("r", "x" * 600)
+        await until(lambda: len(wire.sent) == 3)
+    assert wire.attempts[2][0] - wire.attempts[0][0] >= 0.09
+
+
+@pytest.mark.parametrize(
+    ("errors", "delivered"),
+    [
+        ([OSError("reset")] * 6, ["re one", "re two"]),
+        ([UndeliverableError("blocked")], ["re two"]),
+        ([KeyError("bug")] * 3, ["re two"]),
+    ],
+)
+async def test_a_message_that_cannot_be_sent_does_not_block_the_next(errors, delivered):
+    wire = Wire()
+    wire.trouble["send"] = list(errors)
+    async with serve(wire, echo()) as runtime:
+        await hear(runtime, "one")
+        await hear(runtime, "two")
+        await until(lambda: "re two" in wire.texts)
+        assert wire.texts == delivered
+        assert ("could not be sent" in str(runtime.reports["line"].warnings)) == (
+            len(delivered) == 1
+        )
+
+
+async def test_a_model_failure_is_explained_to_an_owner_only():
+    wire, model = Wire(), Script(ModelError("bad key", remedy="Check X_API_KEY."))
+    async with serve(wire, model, env={"LINE_DM_POLICY": "open"}) as runtime:
+        await hear(runtime, "one")
+        await hear(runtime, "two", user="bob")
+        await until(lambda: len(wire.sent) == 2)
+    assert ["X_API_KEY" in text for text in wire.texts] == [True, False]
+
+
+async def test_files_are_downloaded_for_the_turn_and_never_cost_it():
+    async def download(self, file):
+        return {"good": b"hello"}[file.ref]
+
+    files = [
+        RemoteFile(ref="good", media_type="text/plain"),
+        RemoteFile(ref="gone"),
+        RemoteFile(ref="good", size=10**9),
+    ]
+    wire, model = Wire(download=download), Script()
+    async with serve(wire, model) as runtime:
+        await hear(runtime, "see", files=files)
+        await until(lambda: wire.sent)
+    assert all(part in model.texts[0] for part in ("hello", "not be downloaded", "larger than 20"))
+
+
+async def test_it_reconnects_until_an_error_is_permanent(caplog):
+    wire = Wire()
+    wire.trouble["login"] = [OSError("no network")]
+    wire.trouble["receive"] = [OSError("reset"), PermanentError("revoked", remedy="Renew it.")]
+    async with serve(wire) as runtime:
+        await until(lambda: runtime.reports["line"].state == "degraded")
+        assert runtime.reports["line"].remedy == "Renew it."
+    warnings = [r.message for r in caplog.records if r.levelno == logging.WARNING]
+    assert all(
+        any(cause in text for text in warnings) for cause in ("no network", "reset", "revoked")
+    )
+
+
+async def test_a_second_poller_stands_by_and_takes_over(tmp_path):
+    one, two = Wire(), Wire()
+    async with serve(one, echo(), state_dir=tmp_path) as first:
+        await until(lambda: one.connections)
+        async with serve(two, echo(), state_dir=tmp_path) as second:
+            await until(lambda: "another process" in str(second.reports["line"].warnings))
+            await hear(second, "by webhook")
+            await until(lambda: one.sent)
+            assert two.connections == 0
+            await first.stop()
+            await until(lambda: two.connections)
+            assert second.reports["line"].warnings == ()
+    assert (one.texts, two.texts) == (["re by webhook"], [])
