@@ -13,10 +13,13 @@ from ._storage_jobs import JobContract  # noqa: E402
 from ._storage_locks import LockContract  # noqa: E402
 from ._storage_memories import MemoryContract  # noqa: E402
 from ._storage_messages import MessageContract  # noqa: E402
+from ._storage_upkeep import UpkeepContract  # noqa: E402
 from ._storage_vectors import VectorContract  # noqa: E402
 
 
-class StorageContract(MessageContract, MemoryContract, VectorContract, LockContract, JobContract):
+class StorageContract(
+    MessageContract, MemoryContract, VectorContract, LockContract, JobContract, UpkeepContract
+):
     """Subclass this as `TestSomething`, and give it a pytest fixture named `make_storage`.
 
     The fixture returns a function that takes an agent's id and returns a `Storage` that has not
