@@ -4,10 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from attrs import evolve
+
 from .._config.log_masking import masking_logs
 from .._contracts.audit import AuditHandler
 from .._contracts.character import Character
-from .._loading.loader import Loader
+from .._contracts.ids import plugin_id
+from .._loading.loader import Loaded, Loader
 from .._runtime.agent import AgentRuntime, assemble
 from .._runtime.options import Setup
 from .character_plugins import refusals, without_uninvited_listeners
@@ -51,10 +54,17 @@ def create_runtime(
     )
 
 
-def build_runtime(configuration: Configuration, loader: Loader, **options: Any) -> AgentRuntime:
-    """Import what `loader` selects. `options` are fields of `Setup`."""
+def build_runtime(
+    configuration: Configuration, loader: Loader, *, storage_only: bool = False, **options: Any
+) -> AgentRuntime:
+    """Import what `loader` selects. `options` are fields of `Setup`.
+
+    With `storage_only`, no plugin will start but those that offer a storage, and what they need.
+    """
     with masking_logs(configuration.cascade.secrets):
         loaded = loader.load()
+    if storage_only:
+        loaded = _storage_only(loaded)
     plugins, notices = loaded.plugins, [*configuration.notices, *loaded.problems]
     if configuration.character.plugins:
         rows = loader.survey().rows
@@ -80,3 +90,16 @@ def build_runtime(configuration: Configuration, loader: Loader, **options: Any) 
     except BaseException:
         loaded.release()
         raise
+
+
+def _storage_only(loaded: Loaded) -> Loaded:
+    unneeded = dict(loaded.plugins)
+    waiting = [id_ for id_, plugin in unneeded.items() if plugin.storage]
+    while waiting:
+        if plugin := unneeded.pop(waiting.pop(), None):
+            waiting += map(plugin_id, plugin.dependencies)
+    return evolve(
+        loaded,
+        plugins={id_: each for id_, each in loaded.plugins.items() if id_ not in unneeded},
+        reports={id_: each for id_, each in loaded.reports.items() if id_ not in unneeded},
+    )

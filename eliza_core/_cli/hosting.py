@@ -60,7 +60,9 @@ class LoopThread:
 
 
 @contextmanager
-def hosted(invocation: Invocation, *, listen: bool) -> Iterator[tuple[AgentRuntime, LoopThread]]:
+def hosted(
+    invocation: Invocation, *, listen: bool, storage_only: bool = False
+) -> Iterator[tuple[AgentRuntime, LoopThread]]:
     """Boot and start the agent, and stop it in good order. A second signal cuts that short."""
     with interruptible():
         configuration = invocation.configure()
@@ -68,6 +70,7 @@ def hosted(invocation: Invocation, *, listen: bool) -> Iterator[tuple[AgentRunti
             configuration,
             loader_for(configuration, extra=invocation.plugins),
             listen=listen,
+            storage_only=storage_only,
             log_level="debug" if invocation.debug else None,
         )
         loop = LoopThread()

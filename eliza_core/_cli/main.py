@@ -15,7 +15,7 @@ from .invocation import Invocation, debug_option
 from .signals import exit_status
 from .terminal import notice, private_stdout
 
-_COMMANDS = ("chat", "start", "plugins", "skills")
+_COMMANDS = ("chat", "start", "plugins", "db", "skills")
 _EXIT_SECONDS = 2.0
 
 
