@@ -17,7 +17,7 @@ from .._runtime.agent import AgentRuntime
 from .._runtime.commands import command_name, usage
 from .hosting import LoopThread
 from .signals import Terminated
-from .terminal import notice, write, write_table
+from .terminal import notice, write
 
 _QUIT = ("/quit", "/exit")
 
@@ -110,7 +110,9 @@ class Conversation:
     def _help(self) -> None:
         actions = [action for plugin in self._runtime.plugins.values() for action in plugin.actions]
         rows = [(usage(action), action.description) for action in actions]
-        write_table(self._results, [*rows, ("/quit", "End the chat.")])
+        for command, description in [*rows, ("/quit", "End the chat.")]:
+            write(self._results, command, colour="cyan")
+            write(self._results, f"  {description}\n")
 
     def _try(self, text: str, *, label: str = "") -> bool:
         try:

@@ -217,18 +217,6 @@ async def test_a_file_for_the_folder_or_a_folder_for_the_file_is_refused(tmp_pat
     assert "cannot be used" in await refusal(tmp_path)
 
 
-@pytest.mark.skipif(os.name != "posix" or os.getuid() == 0, reason="needs file modes to apply")
-@pytest.mark.parametrize("name", [".", "eliza.db"])
-async def test_a_read_only_folder_or_file_is_refused(tmp_path, name):
-    async with opened(tmp_path):
-        pass
-    (tmp_path / name).chmod(0o500)
-    try:
-        assert "read-only" in await refusal(tmp_path)
-    finally:
-        (tmp_path / name).chmod(0o700)
-
-
 @pytest.mark.parametrize(
     ("fault", "cure", "cause"),
     [

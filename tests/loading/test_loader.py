@@ -222,11 +222,11 @@ def test_dependencies_are_loaded_until_stable(site, loader):
     ],
 )
 def test_providers_stay_unless_the_cloud_loads(site, loader, cloud, expected):
-    site.install("eliza-plugin-openai")
+    site.install("eliza-plugin-openai", module="direct_provider")
     if cloud is not None:
         site.install("eliza-plugin-elizacloud", **cloud)
     assert outside(loader(env=CLOUD).load()) == expected
-    assert ("eliza_plugin_openai" in sys.modules) == ("openai" in expected)
+    assert ("direct_provider" in sys.modules) == ("openai" in expected)
 
 
 @pytest.mark.parametrize("key", ["MODEL_PROVIDER", "MODEL_FALLBACKS"])
