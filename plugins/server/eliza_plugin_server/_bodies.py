@@ -1,0 +1,63 @@
+"""Reading requests and writing JSON."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+MEGABYTE = 1024 * 1024
+
+_MAX_KEY_CHARACTERS = 256
+
+
+def bad_request(problem: str) -> HTTPException:
+    return HTTPException(400, problem)
+
+
+async def read_body(request: Request, limit: int = MEGABYTE) -> bytes:
+    too_large = HTTPException(413, f"the body is larger than {limit // MEGABYTE} MB")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and float(declared) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise too_large
+    except ClientDisconnect:
+        raise bad_request("the body was cut short") from None
+    return bytes(body)
+
+
+async def read_object(request: Request, limit: int = MEGABYTE) -> dict[str, Any]:
+    body = await read_body(request, limit)
+    try:
+        value = json.loads(body)
+    except ValueError as error:
+        raise bad_request(f"the body is not valid JSON: {error}") from None
+    except RecursionError:
+        raise bad_request("the body is nested too deeply") from None
+    if not isinstance(value, dict):
+        raise bad_request("the body must be a JSON object")
+    return value
+
+
+def keys(body: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    """Return those of the named ids that are given. Each is a short text or a whole number."""
+    given = {name: body[name] for name in names if body.get(name) not in (None, "")}
+    for name, value in given.items():
+        if type(value) not in (str, int) or len(str(value)) > _MAX_KEY_CHARACTERS:
+            raise bad_request(f"'{name}' must be text of at most {_MAX_KEY_CHARACTERS} characters")
+    return {name: str(value) for name, value in given.items()}
+
+
+def json_response(
+    data: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    """Escaped to ASCII, so that a lone surrogate in someone's text cannot break it."""
+    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **(headers or {})}
+    return Response(json.dumps(data), status, headers, "application/json")
