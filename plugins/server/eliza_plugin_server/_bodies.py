@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import aclosing
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -24,10 +25,11 @@ async def read_body(request: Request, limit: int = MEGABYTE) -> bytes:
         raise too_large
     body = bytearray()
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                raise too_large
+        async with aclosing(request.stream()) as chunks:
+            async for chunk in chunks:
+                body += chunk
+                if len(body) > limit:
+                    raise too_large
     except ClientDisconnect:
         raise bad_request("the body was cut short") from None
     return bytes(body)

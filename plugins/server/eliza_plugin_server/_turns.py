@@ -22,7 +22,8 @@ _STREAM_HEADERS = [
 async def take_turn(runtime: Runtime, message: Message) -> Reply:
     """Finish the turn even under a server that cancels the handler of a lost connection."""
     with anyio.CancelScope(shield=True):
-        return await runtime.handle_message(message)
+        reply = await runtime.handle_message(message)
+    return reply  # noqa: RET504 - mypy takes the scope for one that may swallow an error
 
 
 @asynccontextmanager

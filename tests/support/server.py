@@ -1,0 +1,37 @@
+"""An agent with the server plugin, and a client for it."""
+
+import json
+from contextlib import asynccontextmanager
+
+import httpx2
+from eliza_plugin_server import create_app
+
+from tests.support.agents import agent
+
+TOKEN = "a-long-token-for-the-api"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+
+
+def client_of(app, **options):
+    """A client that calls `app` in this process, and opens no socket."""
+    transport = httpx2.ASGITransport(app, raise_app_exceptions=False, **options)
+    return httpx2.AsyncClient(transport=transport, base_url="http://localhost")
+
+
+@asynccontextmanager
+async def in_process(*plugins, **env):
+    async with (
+        agent("server", *plugins, env=env) as runtime,
+        client_of(create_app(runtime)) as client,
+    ):
+        yield runtime, client
+
+
+def listening(*plugins, **env):
+    """A runtime that serves on a free loopback port. It needs asyncio."""
+    return agent("server", *plugins, env={"ELIZA_PORT": "0", **env}, listen=True)
+
+
+def events(response):
+    assert response.headers["content-type"].startswith("text/event-stream")
+    return [json.loads(each.removeprefix("data: ")) for each in response.text.split("\n\n")[:-1]]
