@@ -121,19 +121,34 @@ class Runtime(Protocol):
         self,
         model_type: Literal[ModelType.TEXT_SMALL, ModelType.TEXT_LARGE],
         request: TextRequest | str,
+        *,
+        provider: str | None = None,
     ) -> TextResponse: ...
     @overload
     async def use_model(
-        self, model_type: Literal[ModelType.TEXT_EMBEDDING], request: EmbeddingRequest | str
+        self,
+        model_type: Literal[ModelType.TEXT_EMBEDDING],
+        request: EmbeddingRequest | str,
+        *,
+        provider: str | None = None,
     ) -> EmbeddingResponse: ...
     @overload
     async def use_model(
-        self, model_type: Literal[ModelType.IMAGE_DESCRIPTION], request: ImageRequest
+        self,
+        model_type: Literal[ModelType.IMAGE_DESCRIPTION],
+        request: ImageRequest,
+        *,
+        provider: str | None = None,
     ) -> TextResponse: ...
     @overload
-    async def use_model(self, model_type: str, request: Any) -> Any: ...
-    async def use_model(self, model_type: str, request: Any) -> Any:
-        """Ask a model, with routing, retries and fallbacks. Raises `ModelError`."""
+    async def use_model(
+        self, model_type: str, request: Any, *, provider: str | None = None
+    ) -> Any: ...
+    async def use_model(self, model_type: str, request: Any, *, provider: str | None = None) -> Any:
+        """Ask a model, with routing, retries and fallbacks. Raises `ModelError`.
+
+        `provider`, a plugin's id, is the only one that is asked.
+        """
 
     async def chat(self, text: str, *, room: str = DEFAULT_ROOM, user: str = DEFAULT_USER) -> Reply:
         """Take a turn as an owner, in a room of the `local` source."""

@@ -185,9 +185,9 @@ class AgentRuntime(Runtime):
         target = self._engine.models.first_target(model_type)
         return target.slot.id if target else None
 
-    async def use_model(self, model_type: str, request: Any) -> Any:
+    async def use_model(self, model_type: str, request: Any, *, provider: str | None = None) -> Any:
         self._engine.check_started()
-        return await self._engine.models.use(model_type, request)
+        return await self._engine.models.use(model_type, request, provider=provider)
 
     async def chat(self, text: str, *, room: str = DEFAULT_ROOM, user: str = DEFAULT_USER) -> Reply:
         return await self.handle_message(_from_owner(text, room, user))

@@ -58,11 +58,18 @@ class Models:
         targets = self._routing.targets(model_type)
         return next((target for target in targets if isinstance(target, Target)), None)
 
-    async def use(self, model_type: str, request: Any, sink: TextSink | None = None) -> Any:
+    async def use(
+        self,
+        model_type: str,
+        request: Any,
+        sink: TextSink | None = None,
+        *,
+        provider: str | None = None,
+    ) -> Any:
         """Try each target until one answers, or has sent text to `sink`. Raises `ModelError`."""
         request = self._masked(_as_request(model_type, request))
         errors: list[ModelError] = []
-        for target in self._routing.targets(model_type):
+        for target in self._routing.targets(model_type, provider):
             if isinstance(target, ModelError):
                 errors.append(target)
                 continue

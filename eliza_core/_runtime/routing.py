@@ -36,8 +36,10 @@ class Routing:
         self._primary = cascade.get(_PRIMARY)
         self._fallbacks = cascade.get(_FALLBACKS)
 
-    def targets(self, model_type: str) -> list[Target | ModelError]:
+    def targets(self, model_type: str, provider: str | None = None) -> list[Target | ModelError]:
         """Return what to try in turn. An error stands for a choice that cannot be served."""
+        if provider:
+            return [self._named(provider, model_type)]
         if model_type in _STAND_IN:
             first = (
                 self._named(self._primary, model_type) if self._primary else self._best(model_type)
@@ -49,7 +51,17 @@ class Routing:
             named = [self._named(name, model_type) for name in names]
             if able := [target for target in named if isinstance(target, Target)]:
                 return list(able)
-        return [self._best(model_type)]
+        best = self._best(model_type)
+        if model_type == ModelType.TEXT_EMBEDDING and isinstance(best, Target):
+            # Only a provider that gets the conversation anyway may stand in.
+            talker = self.targets(ModelType.TEXT_LARGE)[0]
+            if (
+                isinstance(talker, Target)
+                and talker.slot is not best.slot
+                and model_type in talker.slot.plugin.models
+            ):
+                return [best, Target(talker.slot, model_type)]
+        return [best]
 
     def _best(self, model_type: str) -> Target | ModelError:
         offers = self._registry.components.models

@@ -29,35 +29,34 @@ class Space:
 
 
 def permitted_embedder(runtime: Runtime) -> str | None:
-    """Return the plugin that would embed, unless that would show the history to someone new."""
-    offered = runtime.model_provider(ModelType.TEXT_EMBEDDING)
+    """Return the plugin that may embed: one that is named, or shows the history to nobody new."""
     named = re.sub(r"[-_.]+", "-", runtime.get_setting(EMBEDDER) or "").lower()
     trusted = (named,) if named else (LOCAL, runtime.model_provider(ModelType.TEXT_LARGE))
-    if offered in trusted or named == "none" or not (named or offered):
-        why = None
-    elif not named:
+    plugins = runtime.plugins
+    able = (
+        id_
+        for id_ in filter(None, trusted)
+        if id_ in plugins and ModelType.TEXT_EMBEDDING in plugins[id_].models
+    )
+    chosen, why = next(able, None), None
+    if not chosen and named and named != "none":
+        why = f"{EMBEDDER.key} names {named}, but no active plugin of that id offers embeddings."
+    elif not chosen and not named and (other := runtime.model_provider(ModelType.TEXT_EMBEDDING)):
         why = (
-            f"plugin {offered} could embed the history, but does not get the conversation. Set "
-            f"{EMBEDDER.key} to {offered} to allow it, or to none, or install the embeddings extra."
+            f"plugin {other} could embed the history, but does not get the conversation. Set "
+            f"{EMBEDDER.key} to {other} to allow it, or to none, or install the embeddings extra."
         )
-    elif offered:
-        why = (
-            f"{EMBEDDER.key} names {named}, but embeddings go to plugin {offered}. "
-            f"Change the setting, or add {offered} to plugins.deny."
-        )
-    else:
-        why = f"{EMBEDDER.key} names {named}, but no active plugin offers embeddings."
     runtime.set_warning("embedder", why and f"recall is by words alone: {why}")
-    return offered if offered in trusted else None
+    return chosen
 
 
 async def embed(runtime: Runtime, texts: Sequence[str]) -> tuple[Space, Sequence[Sequence[float]]]:
     """Return a vector for the start of each text. Any failure is a `ModelError`."""
-    if permitted_embedder(runtime) is None:
+    if (provider := permitted_embedder(runtime)) is None:
         raise ModelError("no embedder may be used")
     # Services refuse an empty text, which a message with only an attachment has.
     request = EmbeddingRequest(texts=[text.strip()[:_MAX_CHARACTERS] or "-" for text in texts])
-    response = await runtime.use_model(ModelType.TEXT_EMBEDDING, request)
+    response = await runtime.use_model(ModelType.TEXT_EMBEDDING, request, provider=provider)
     if not all(map(_is_vector, response.vectors)):
         raise ModelError(f"plugin {response.provider} gave a vector that is not of finite numbers")
     return Space(response.model, len(response.vectors[0])), response.vectors

@@ -185,14 +185,15 @@ async def test_two_agents_with_different_models_do_not_undo_each_others_work(tmp
         ("", True, None),
         ("Vec", False, None),
         ("", False, "does not get the conversation"),
-        ("another", True, "embeddings go to plugin vec"),
+        ("another", True, "no active plugin of that id"),
     ],
 )
 async def test_the_history_goes_only_to_a_trusted_embedder(named, converses, warning):
     embedder = Embedder()
     models = {**embedder.plugin.models, **(Script("ok").plugin.models if converses else {})}
     plugin = Plugin(name="vec", models=models, priority=20)
-    async with remembering(plugin, env={"ELIZA_RECALL_EMBEDDER": named}) as runtime:
+    env, config = {"ELIZA_RECALL_EMBEDDER": named}, {"plugins": {"deny": ["local-embedding"]}}
+    async with remembering(plugin, env=env, config=config) as runtime:
         await long_ago(runtime, FACT)
         await until(lambda: warning in warnings(runtime) if warning else FACT in embedder.texts)
         assert FACT in await recalled(runtime, "Biscuit")

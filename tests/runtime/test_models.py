@@ -159,3 +159,19 @@ def test_a_wrong_runtime_setting_is_named(env):
     [key] = env
     with pytest.raises(ConfigError, match=key):
         agent(env=env)
+
+
+async def test_only_the_conversations_provider_stands_in_for_a_failing_embedder():
+    def offering(name, embed, *text):
+        models = {ModelType.TEXT_EMBEDDING: embed, **dict.fromkeys(text, lambda *_: "hi")}
+        return Plugin(name=name, models=models)
+
+    plugins = [
+        offering("first", lambda *_: 1 / 0),
+        offering("bystander", lambda *_: [[1.0]]),
+        offering("talker", lambda *_: [[2.0]], ModelType.TEXT_LARGE),
+    ]
+    async with AgentRuntime(plugins=plugins) as runtime:
+        assert (await runtime.use_model(ModelType.TEXT_EMBEDDING, "a")).provider == "talker"
+        with pytest.raises(ModelError, match="plugin first"):
+            await runtime.use_model(ModelType.TEXT_EMBEDDING, "a", provider="first")
