@@ -79,7 +79,7 @@ class Access:
         user = self._normalize(incoming.user)
         if policy is Policy.DISABLED:
             return Standing.SHUT_OUT
-        if user != "*" and user in self._owners:
+        if user != "*" and user in self._owners and not incoming.anonymous:
             return Standing.OWNER
         if policy is Policy.OPEN:
             return Standing.GUEST

@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
@@ -90,6 +90,13 @@ class Connector(Service, ABC):
     def split(self, text: str) -> list[str]:
         """Cut a reply into the texts of its messages."""
         return split_text(text, self.max_length, self.measure)
+
+    def compose(self, text: str) -> list[tuple[str, Any]]:
+        """Turn a reply into messages: each one's text, and plain JSON for its `Outgoing.markup`.
+
+        Override it to render the whole reply before you `split` it, so that no cut breaks a style.
+        """
+        return [(part, None) for part in self.split(text)]
 
     def normalize_id(self, id: str) -> str:
         """Return the one spelling of a user's or group's id, for the allow lists."""

@@ -61,8 +61,9 @@ class Inbox:
             return None
         if standing is Standing.STRANGER:
             key = self._access.owners_key
-            self._ignore(incoming, f"its sender is not in {key}")
-            if incoming.mentioned or not incoming.is_group:
+            why = "anonymous" if incoming.anonymous else f"not in {key}"
+            self._ignore(incoming, f"its sender is {why}")
+            if (incoming.mentioned or not incoming.is_group) and not incoming.anonymous:
                 text = (
                     "This agent talks only to people whom its owner has allowed. "
                     f"Ask the owner to add your id, {incoming.user}, to {key}."

@@ -36,10 +36,12 @@ class Outbox:
 
     async def put(self, key: object, room: str, text: str, context: Mapping[str, Any]) -> None:
         """Store `text` for sending, in parts. A `key` that was used before adds nothing."""
-        parts = [part for part in self._connector.split(self._runtime.mask(text)) if part.strip()]
-        for number, part in enumerate(parts):
+        parts = self._connector.compose(self._runtime.mask(text))
+        for number, (part, markup) in enumerate(each for each in parts if each[0].strip()):
             id_ = job_id(key, number)
-            outgoing = Outgoing(id=id_, room=room, text=part, part=number, context=context)
+            outgoing = Outgoing(
+                id=id_, room=room, text=part, markup=markup, part=number, context=context
+            )
             await self._queue.put(id_, room=room, payload=json.dumps(asdict(outgoing)))
 
     async def work(self) -> None:

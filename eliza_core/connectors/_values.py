@@ -24,7 +24,8 @@ class Incoming:
     `id` is the same on every delivery and unique in its `room`. The room has its own history
     and must tell `send` where to write: a thread is a room. `group` is the id of the chat that a
     thread belongs to, for `groupAllowFrom`. `mentioned` also covers a reply to the agent.
-    `context`, plain JSON, comes back with the reply.
+    `anonymous` says that `user` names no one person, as when someone writes in a group's name:
+    such a sender is never an owner. `context`, plain JSON, comes back with the reply.
     """
 
     id: str
@@ -35,6 +36,7 @@ class Incoming:
     is_group: bool = False
     group: str = ""
     mentioned: bool = False
+    anonymous: bool = False
     files: Sequence[RemoteFile] = ()
     context: Mapping[str, Any] = field(factory=dict)
 
@@ -52,11 +54,12 @@ class Outgoing:
     """One message to send, short enough for the service. `part` counts from 0 within a reply.
 
     `id` is 32 hex digits and the same on every try: give it to a service that can drop repeats.
-    `context` is that of the message being answered.
+    `markup` is what `compose` gave with the text. `context` is that of the message being answered.
     """
 
     id: str
     room: str
     text: str = field(repr=False)
+    markup: Any = field(default=None, repr=False)
     part: int = 0
     context: Mapping[str, Any] = field(factory=dict)

@@ -87,6 +87,14 @@ async def test_a_room_is_answered_in_order_once_each_and_in_parts():
     ]
 
 
+async def test_markup_travels_with_its_part():
+    wire = Wire(compose=lambda self, text: [(word, [len(word)]) for word in text.split(" ")])
+    async with serve(wire) as runtime:
+        await runtime.get_service("line").post("r", "a  bcd")
+        await until(lambda: len(wire.sent) == 2)
+    assert [(o.part, o.text, o.markup) for o in wire.sent] == [(0, "a", [1]), (1, "bcd", [3])]
+
+
 GROUP = {"is_group": True, "mentioned": True, "group": "g"}
 
 
@@ -98,6 +106,8 @@ GROUP = {"is_group": True, "mentioned": True, "group": "g"}
         ({}, {"user": "bob"}, "told"),
         ({}, {"user": "bob", **GROUP}, "told"),
         ({}, {"user": "bob", **GROUP, "mentioned": False}, "ignored"),
+        ({}, {"anonymous": True, **GROUP}, "ignored"),
+        ({"LINE_GROUP_ALLOW_FROM": "g"}, {"anonymous": True, **GROUP}, "guest"),
         ({"LINE_ALLOW_FROM": ""}, {}, "told"),
         ({"LINE_ALLOW_FROM": "*"}, {"user": "*"}, "guest"),
         ({"LINE_ALLOW_FROM": "*"}, GROUP, "told"),
