@@ -1,0 +1,95 @@
+"""Calling the Bot API, and what its refusals mean."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from eliza_core import ConfigError, ElizaError, PermanentError, Runtime
+from eliza_core.connectors import RetryLaterError, UndeliverableError
+
+from ._settings import API_ROOT, BOT_TOKEN, WEBHOOK_URL
+
+_ANSWER_SECONDS = 15
+_CONFLICT_SECONDS = 2
+
+
+class MarkupError(UndeliverableError):
+    """Telegram refused a message's formatting."""
+
+
+class MigratedError(UndeliverableError):
+    """The group has become a supergroup, whose id is `chat`."""
+
+    def __init__(self, chat: int) -> None:
+        super().__init__(f"the group has moved to {chat}")
+        self.chat = chat
+
+
+class Api:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._root = runtime.get_setting(API_ROOT).rstrip("/")
+        self._bot = "bot" + quote(runtime.get_setting(BOT_TOKEN).strip(), safe=":")
+        if not re.match(r"(?i)https?://[^/\s]", self._root):
+            raise ConfigError(
+                f"{API_ROOT.key} is not an http or https address",
+                remedy=f"Write it like {API_ROOT.default}.",
+            )
+
+    async def call(self, method: str, **parameters: Any) -> Any:
+        """Return the method's result, or raise the kit's error. None leaves a parameter out."""
+        response = await self._runtime.http.post(
+            f"{self._root}/{self._bot}/{method}",
+            json={name: value for name, value in parameters.items() if value is not None},
+            timeout=_ANSWER_SECONDS + parameters.get("timeout", 0),
+        )
+        try:
+            body = response.json()
+        except ValueError:
+            body = None
+        match body:
+            case {"ok": True, "result": result}:
+                return result
+            case {"ok": False, "error_code": int(code), "description": str(said)}:
+                raise _refusal(method, code, said, body.get("parameters"))
+        raise RetryLaterError(
+            f"{method} got HTTP {response.status_code} and no Bot API answer from {self._root}",
+            remedy=f"If this lasts, check {API_ROOT.key}.",
+        )
+
+    def file_url(self, path: str) -> str:
+        return f"{self._root}/file/{self._bot}/{quote(path)}"
+
+
+def _refusal(method: str, code: int, said: str, parameters: object) -> ElizaError:
+    problem = f"Telegram answered {method} with {code}: {said}"
+    match parameters:
+        case {"retry_after": int(wait) | float(wait)}:
+            return RetryLaterError(problem, wait=wait)
+        case {"migrate_to_chat_id": int(chat)}:
+            return MigratedError(chat)
+    # A token of the wrong shape gets 404.
+    if code == 401 or (code == 404 and method == "getMe"):
+        return PermanentError(
+            problem, remedy=f"Set {BOT_TOKEN.key} to the token that @BotFather shows for /token."
+        )
+    if code == 409:
+        return RetryLaterError(problem, remedy=_conflict_remedy(said), wait=_CONFLICT_SECONDS)
+    if code == 400 and re.search(r"(?i)entit(y|ies)|wrong http url", said):
+        return MarkupError(problem)
+    if code == 403:
+        return UndeliverableError(
+            problem, remedy="The user has to start or unblock the bot, or the group to let it in."
+        )
+    if code == 429 or code >= 500:
+        return RetryLaterError(problem)
+    return UndeliverableError(problem)
+
+
+def _conflict_remedy(said: str) -> str:
+    if "webhook" in said.lower():
+        return (
+            f"The bot has a webhook, which another program may rely on. Set {WEBHOOK_URL.key} to "
+            "use one here, or remove it with the Bot API's deleteWebhook; polling then resumes."
+        )
+    return "Another program polls with this token. Stop it, or give each its own bot."

@@ -1,0 +1,172 @@
+"""Telegram's side of the conversation."""
+
+import json
+from typing import Any
+
+import anyio
+from attrs import evolve
+
+from eliza_core import Request, Response, Runtime
+from eliza_core.connectors import Connector, Incoming, Outgoing, RemoteFile, utf16_length
+
+from . import _settings
+from ._api import Api, MarkupError, MigratedError
+from ._messages import Bot, Json, MalformedError, NotForUsError, address, field, read_message
+from ._webhook import Webhook
+
+_UPDATES = ["message"]
+_POLL_SECONDS = 30
+_EMPTY_POLL_SECONDS = 1
+
+
+class Telegram(Connector):
+    service_type = "telegram"
+    max_length = 4096
+    # Telegram allows bursts within one chat and names a wait when they last, so only its limit
+    # for the whole bot is kept in advance.
+    account_interval = 1 / 30
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._api = Api(runtime)
+        url = runtime.get_setting(_settings.WEBHOOK_URL)
+        self._webhook = Webhook(runtime, self._api, url) if url else None
+        self._bot: Bot | None = None
+
+    async def login(self) -> str:
+        _settings.warn_of_names(self.runtime)
+        me = await self._api.call("getMe")
+        self._bot = Bot(field(me, "id", int), field(me, "username", str))
+        if not me.get("can_read_all_group_messages"):
+            _settings.warn_of_privacy(self.runtime)
+        self.runtime.logger.info("logged in as @%s", self._bot.username)
+        return str(self._bot.id)
+
+    async def receive(self) -> None:
+        if self._webhook:
+            await self._webhook.keep_registered(_UPDATES)
+        else:
+            await self._poll()
+
+    async def _poll(self) -> None:
+        # An offset only acknowledges the batch before, and is not kept: Telegram remembers it,
+        # and after a quiet week may count on from a lower id, which an old offset would swallow.
+        offset = None
+        while True:
+            began = anyio.current_time()
+            updates = await self._api.call(
+                "getUpdates", offset=offset, timeout=_POLL_SECONDS, allowed_updates=_UPDATES
+            )
+            offset = None
+            for update in updates:
+                await self._take(update)
+                match update:
+                    case {"update_id": int(number)}:
+                        offset = number + 1
+            if offset is None:
+                # A proxy may answer at once instead of holding the poll.
+                await anyio.sleep_until(began + _EMPTY_POLL_SECONDS)
+
+    async def answer_webhook(self, request: Request) -> Response:
+        """Take an update. Telegram delivers it again after any answer but a success."""
+        if self._webhook is None:
+            return Response(status=404, body="the connector polls, and has no webhook")
+        if not self._webhook.is_genuine(request):
+            return Response(status=401, body="the secret token is missing or wrong")
+        if self._bot is None:
+            return Response(status=503, body="the connector has not logged in yet")
+        try:
+            update = json.loads(request.body)
+        except (ValueError, RecursionError):
+            return Response(status=400, body="the body is not JSON")
+        await self._take(update)
+        return Response()
+
+    async def _take(self, update: Any) -> None:
+        assert self._bot is not None
+        number = None
+        try:
+            number = field(update, "update_id", int)
+            if "message" not in update:
+                raise NotForUsError("it is not a new message")
+            message = field(update, "message", dict)
+            incoming = read_message(message, self._bot)
+            await self._note_migration(message)
+        except MalformedError as error:
+            self.runtime.logger.warning("skipped the malformed update %s: %s", number, error)
+        except NotForUsError as reason:
+            self.runtime.logger.info("ignored update %s: %s", number, reason)
+        else:
+            await self.accept(self._greeting(await self._under_listed_id(incoming)))
+
+    def _greeting(self, incoming: Incoming) -> Incoming:
+        """Make a greeting of the /start that the Start button sends, unless an action takes it."""
+        if incoming.text.partition(" ")[0] != "/start":
+            return incoming
+        actions = (action for plugin in self.runtime.plugins.values() for action in plugin.actions)
+        names = (name.lower() for action in actions for name in (action.name, *action.similes))
+        return incoming if "start" in names else evolve(incoming, text="Hello")
+
+    async def _note_migration(self, message: Json) -> None:
+        """Remember an allowed group that becomes a supergroup. Both chats announce it."""
+        here = message["chat"]["id"]
+        old = field(message, "migrate_from_chat_id", int, here)
+        new = field(message, "migrate_to_chat_id", int, here)
+        if old != new and self._is_listed(str(old)):
+            await self.save_state(f"formerly/{new}", str(old))
+
+    async def _under_listed_id(self, incoming: Incoming) -> Incoming:
+        if incoming.is_group and not self._is_listed(incoming.group):
+            return evolve(
+                incoming,
+                group=await self.load_state(f"formerly/{incoming.group}") or incoming.group,
+            )
+        return incoming
+
+    def _is_listed(self, group: str) -> bool:
+        return group in map(self.normalize_id, self.runtime.get_setting(_settings.GROUP_ALLOW_FROM))
+
+    def compose(self, text: str) -> list[tuple[str, Any]]:
+        from ._markdown import clip, render  # The parser would slow every start.
+
+        plain, entities = render(text)
+        parts, start = [], 0
+        for part in self.split(plain):
+            end = start + utf16_length(part)
+            parts.append((part, clip(entities, start, end) or None))
+            start = end
+        return parts
+
+    async def send(self, outgoing: Outgoing) -> None:
+        reply = None
+        if outgoing.part == 0 and (asked := outgoing.context.get("reply_to")):
+            reply = {"message_id": asked, "allow_sending_without_reply": True}
+        try:
+            await self._send(outgoing, **address(outgoing.room), reply_parameters=reply)
+        except MigratedError as moved:
+            await self._send(outgoing, chat_id=moved.chat)
+
+    async def _send(self, outgoing: Outgoing, **parameters: Any) -> None:
+        # For a preview, Telegram would fetch any address that a model was talked into writing.
+        parameters |= {"text": outgoing.text, "link_preview_options": {"is_disabled": True}}
+        try:
+            await self._api.call("sendMessage", **parameters, entities=outgoing.markup)
+        except MarkupError as error:
+            self.runtime.logger.warning("sending as plain text, because %s", error)
+            await self._api.call("sendMessage", **parameters)
+
+    async def show_typing(self, room: str) -> None:
+        await self._api.call("sendChatAction", **address(room), action="typing")
+
+    async def download(self, file: RemoteFile) -> bytes:
+        found = await self._api.call("getFile", file_id=file.ref)
+        return await self.fetch(self._api.file_url(field(found, "file_path", str)))
+
+    def measure(self, text: str) -> int:
+        return utf16_length(text)
+
+    def normalize_id(self, id: str) -> str:
+        return _settings.bare_id(id)
+
+    def pacing_key(self, room: str) -> str:
+        return room.partition(":")[0]

@@ -1,0 +1,168 @@
+"""Markdown as Telegram takes it: plain text, and entities that say which stretch has a style."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from attrs import define
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from eliza_core.connectors import utf16_length
+
+Entity = dict[str, Any]
+
+_MAX_NESTING = 20
+_EMPHASIS = {"strong": "bold", "em": "italic", "s": "strikethrough"}
+_WEB_ADDRESS = re.compile(r"(?i)https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)")
+
+
+def render(markdown: str) -> tuple[str, list[Entity]]:
+    """Return the text to show and its entities, which count in UTF-16 units."""
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": _MAX_NESTING})
+    # A reference's definition, such as a footnote with a URL, would vanish from the text.
+    tokens = parser.enable(["table", "strikethrough"]).disable("reference").parse(markdown)
+    # The parser drops blocks that are nested deeper, and its tree is built by recursion.
+    levels = (each.level for token in tokens for each in (token, *(token.children or ())))
+    if max(levels, default=0) >= _MAX_NESTING - 1:
+        return markdown, []
+    page = _Page(re.split(r"\r\n?|\n", markdown))
+    page.blocks(SyntaxTreeNode(tokens).children, "\n\n")
+    text = "".join(page.pieces)
+    return (text, page.entities) if text.strip() else (markdown, [])
+
+
+def clip(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:
+    """Return the entities of the stretch from `start` to `end`, counted from its start."""
+    clipped = []
+    for entity in entities:
+        first, last = max(entity["offset"], start), min(entity["offset"] + entity["length"], end)
+        if first < last:
+            clipped.append(entity | {"offset": first - start, "length": last - first})
+    return clipped
+
+
+@define
+class _Style:
+    fields: Entity
+    latest: Entity | None = None
+
+
+class _Page:
+    def __init__(self, source: list[str]) -> None:
+        self.pieces: list[str] = []
+        self.entities: list[Entity] = []
+        self._source = source
+        self._length = 0
+        self._styles: dict[str, _Style] = {}
+        self._indent = ""
+
+    def blocks(self, nodes: Sequence[SyntaxTreeNode], gap: str) -> None:
+        for number, node in enumerate(nodes):
+            if number:
+                self._write(gap + self._indent)
+            self._node(node)
+
+    def _node(self, node: SyntaxTreeNode) -> None:
+        match node.type:
+            case "text":
+                self._write(node.content)
+            case "softbreak" | "hardbreak":
+                self._write("\n" + self._indent)
+            case "hr":
+                self._write("———")
+            case "code_inline":
+                self._code(node.content, "code")
+            case "fence" | "code_block":
+                self._code_block(node.info.strip(), node.content.removesuffix("\n"))
+            case "table":
+                self._code("\n".join(self._source[slice(*node.map or (0, 0))]), "pre")
+            case "heading":
+                with self._style("bold"):
+                    self.blocks(node.children, "")
+            case "blockquote":
+                with self._style("blockquote"):
+                    self.blocks(node.children, "\n\n")
+            case "bullet_list" | "ordered_list":
+                self.blocks(node.children, "\n")
+            case "list_item":
+                self._item(node)
+            case "link" | "image":
+                self._link(node)
+            case "strong" | "em" | "s":
+                self._emphasis(node)
+            case _:
+                self._inline(node)
+
+    def _inline(self, node: SyntaxTreeNode) -> None:
+        for child in node.children:
+            self._node(child)
+
+    def _item(self, node: SyntaxTreeNode) -> None:
+        self._write(f"{node.info}{node.markup} " if node.info else "• ")
+        outer, self._indent = self._indent, self._indent + "   "
+        self.blocks(node.children, "\n")
+        self._indent = outer
+
+    def _emphasis(self, node: SyntaxTreeNode) -> None:
+        before = self.pieces[-1][-1] if self.pieces else ""
+        # In a chat, __init__ is a name and 2*3*4 a product.
+        if node.markup == "__" or (before.isascii() and before.isalnum()):
+            self._write(node.markup)
+            self._inline(node)
+            self._write(node.markup)
+        else:
+            with self._style(_EMPHASIS[node.type]):
+                self._inline(node)
+
+    def _link(self, node: SyntaxTreeNode) -> None:
+        url, start = str(node.attrs.get("href") or node.attrs.get("src") or ""), self._length
+        if _WEB_ADDRESS.match(url):
+            with self._style("text_link", url=url):
+                self._inline(node)
+        else:
+            self._inline(node)
+            if url and self._length > start and node.markup != "autolink":
+                self._write(f" ({url})")
+        if self._length == start:
+            self._write(url)
+
+    def _code_block(self, info: str, code: str) -> None:
+        if code and re.fullmatch(r"[\w#+.-]+", info):
+            self._code(code, "pre", language=info)
+        else:
+            # Whatever else follows the opening fence is text, and must not get lost.
+            self._code("\n".join(filter(None, (info, code))), "pre")
+
+    def _code(self, text: str, kind: str, **fields: str) -> None:
+        """Write code. Telegram lets it share its stretch with neither emphasis nor a link."""
+        outer = self._styles
+        if "text_link" in outer:
+            self._write(text)
+            return
+        self._styles = {name: style for name, style in outer.items() if name == "blockquote"}
+        with self._style(kind, **fields):
+            self._write(text)
+        self._styles = outer
+
+    @contextmanager
+    def _style(self, kind: str, **fields: str) -> Iterator[None]:
+        outer = self._styles
+        if kind not in outer:
+            self._styles = outer | {kind: _Style({"type": kind, **fields})}
+        yield
+        self._styles = outer
+
+    def _write(self, text: str) -> None:
+        if not text:
+            return
+        length = utf16_length(text)
+        for style in self._styles.values():
+            entity = style.latest
+            if entity is None or entity["offset"] + entity["length"] < self._length:
+                entity = style.latest = style.fields | {"offset": self._length, "length": 0}
+                self.entities.append(entity)
+            entity["length"] += length
+        self.pieces.append(text)
+        self._length += length

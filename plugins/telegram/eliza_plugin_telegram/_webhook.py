@@ -1,0 +1,68 @@
+"""Having Telegram deliver updates to our route."""
+
+import hmac
+import re
+
+import anyio
+
+from eliza_core import ConfigError, Request, Runtime
+
+from ._api import Api
+from ._messages import field
+from ._settings import WEBHOOK_SECRET, WEBHOOK_URL
+
+_CHECK_SECONDS = 60
+
+
+class Webhook:
+    def __init__(self, runtime: Runtime, api: Api, url: str) -> None:
+        self._runtime = runtime
+        self._api = api
+        self._url = runtime.reveal(url, reason="telling Telegram where the webhook is")
+        self._secret = runtime.reveal(
+            runtime.get_setting(WEBHOOK_SECRET) or "", reason="checking calls of the webhook"
+        )
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", self._secret):
+            raise ConfigError(
+                f"{WEBHOOK_URL.key} needs a valid {WEBHOOK_SECRET.key}",
+                remedy="Set it to a long random text of up to 256 letters, digits, - and _.",
+            )
+
+    def is_genuine(self, request: Request) -> bool:
+        given = request.headers.get("x-telegram-bot-api-secret-token", "")
+        return given.isascii() and hmac.compare_digest(given, self._secret)
+
+    async def keep_registered(self, allowed_updates: list[str]) -> None:
+        """Register, and then report Telegram's trouble in reaching us, until cancelled.
+
+        A stop leaves the webhook in place, so that Telegram keeps the updates for the next start.
+        """
+        # Only a warning, since a program that embeds the agent may serve the route itself.
+        if "server" not in self._runtime.plugins:
+            self._runtime.set_warning(
+                "server",
+                "the server plugin is not active, so nothing serves /telegram/webhook. Install "
+                f"eliza-plugin-server and set ELIZA_PORT, or unset {WEBHOOK_URL.key} to poll.",
+            )
+        await self._api.call(
+            "setWebhook",
+            url=self._url,
+            secret_token=self._runtime.get_setting(WEBHOOK_SECRET),
+            allowed_updates=allowed_updates,
+            max_connections=1,  # With more, a chat's messages can overtake each other.
+        )
+        while True:
+            self._runtime.set_warning("webhook", _trouble(await self._api.call("getWebhookInfo")))
+            await anyio.sleep(_CHECK_SECONDS)
+
+
+def _trouble(info: object) -> str | None:
+    if not field(info, "url", str):
+        return "another program has removed the webhook. Stop that one, and restart this one."
+    error = field(info, "last_error_message", str, "")
+    if error and field(info, "pending_update_count", int):
+        return (
+            f"Telegram cannot deliver to the webhook: {error}. "
+            f"Check that {WEBHOOK_URL.key} leads to /telegram/webhook on this server."
+        )
+    return None

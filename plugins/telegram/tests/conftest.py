@@ -1,0 +1,26 @@
+import pytest
+
+from tests.support.agents import Script, agent
+from tests.support.telegram import FakeTelegram
+
+
+@pytest.fixture
+def telegram():
+    with FakeTelegram() as fake:
+        yield fake
+
+
+@pytest.fixture
+def model():
+    """A model that repeats the last message."""
+    return Script(lambda request: f"re {request.messages[-1].text}")
+
+
+@pytest.fixture
+def serve(telegram, model):
+    """`serve(*plugins, env=...)` is an agent that the fake's token has switched on."""
+
+    def build(*plugins, env=None, **options):
+        return agent(*plugins, model, env=telegram.env | (env or {}), listen=True, **options)
+
+    return build
