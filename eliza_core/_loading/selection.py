@@ -165,7 +165,8 @@ def _triggered(triggers: Iterable[tuple[str, str]], cascade: Cascade) -> Iterato
 
 def _is_set(key: str, id: str, cascade: Cascade) -> bool:
     text = cascade.get(key, plugin=id)
-    return text is not None and not _is_false(text)
+    # Port 0 asks for any free port, and is no flag.
+    return text is not None and (key.endswith("_PORT") or not _is_false(text))
 
 
 def _is_false(text: str | None) -> bool:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Literal, TypeVar
 
 import anyio
+from attrs import evolve
 
 from .._contracts.character import Character
 from .._contracts.deadlines import PLUGIN_TIMEOUT
@@ -52,10 +53,11 @@ class History:
         """Take the storage that `slot` offers. Raises `CallError`."""
         assert slot.plugin.storage is not None
         site = self._site = Site(slot, "storage", "", PLUGIN_TIMEOUT, quiet=True)
+        opening = evolve(site, name="open")
         call = self._boundary.call
         storage = await call(site, slot.plugin.storage, slot.runtime, convert=_as_storage)
         self._to_close = storage  # Also if opening it fails, or is cancelled halfway.
-        await call(site, storage.open, convert=ignore)
+        await call(opening, storage.open, convert=ignore)
         self.storage = storage
 
     async def close(self) -> None:

@@ -273,3 +273,12 @@ def test_load_paths_make_drop_ins_available_beside_the_config(site, loader, monk
     assert outside(loader(extra=["on.py"]).load()) == ["on"]
     assert "no such file" in loader(extra=["./typo.py"]).load().reports["typo"].reason
     assert "__init__.py" in loader(extra=["."]).load().reports["mine"].reason
+
+
+def test_zero_is_false_as_a_flag_but_not_as_a_port(site, loader):
+    entries = {"eliza.plugins": {"x": "m"}, "eliza.triggers": {"X_ON": "m", "X_PORT": "m"}}
+    site.install("m", entry_points=entries)
+    assert [rows(loader(env={key: "0"}), "x")[0].selected for key in ("X_ON", "X_PORT")] == [
+        False,
+        True,
+    ]
