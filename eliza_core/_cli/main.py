@@ -1,6 +1,5 @@
 """The command's entry point: dispatch, error reporting and exit."""
 
-import importlib
 import os
 import sys
 import threading
@@ -12,29 +11,23 @@ import click
 from .._contracts.errors import ElizaError, describe
 from .._contracts.version import VERSION
 from .invocation import Invocation, debug_option
+from .lazy import LazyGroup
 from .signals import exit_status
 from .terminal import notice, private_stdout
 
-_COMMANDS = ("chat", "start", "plugins", "db", "skills")
+_COMMANDS = {
+    "chat": "chat:chat",
+    "start": "start:start",
+    "plugins": "plugins:plugins",
+    "db": "db:db",
+    "skills": "skills:skills",
+}
 _EXIT_SECONDS = 2.0
 
 
-class _LazyGroup(click.Group):
-    """Imports a command's module only when that command is asked for."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = getattr(
-            importlib.import_module(f"{__package__}.{cmd_name}"), cmd_name
-        )
-        return command
-
-
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=LazyGroup, lazy=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(VERSION, prog_name="eliza-core")
 @debug_option
 def eliza() -> None:

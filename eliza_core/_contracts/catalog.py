@@ -109,5 +109,7 @@ SHIPPED = {
     "ollama": "ollama",
     "telegram": "telegram",
     "server": "server",
+    "obsidian": "obsidian",
+    "repoprompt": "repoprompt",
 }
 """Plugin id -> its folder under `plugins/`, which builds `eliza-plugin-<folder>`."""

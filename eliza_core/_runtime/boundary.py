@@ -15,7 +15,14 @@ from attrs import frozen
 
 from .._config.cascade import Cascade
 from .._contracts.deadlines import DEADLINES
-from .._contracts.errors import ConfigError, ElizaError, PluginError, describe, first_error
+from .._contracts.errors import (
+    ConfigError,
+    ElizaError,
+    PermanentError,
+    PluginError,
+    describe,
+    first_error,
+)
 from .._contracts.reports import Span
 from .._contracts.setting import Setting
 from .slots import Slot
@@ -24,6 +31,21 @@ from .threads import Workers
 from .tracing import record
 
 T = TypeVar("T")
+
+_LASTING = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    ConfigError,
+    ImportError,
+    LookupError,
+    NameError,
+    NotImplementedError,
+    PermanentError,
+    SystemExit,
+    TypeError,
+    ValueError,
+)
 
 
 @frozen
@@ -51,6 +73,11 @@ class CallError(PluginError):
         self.cause = cause
         self.error = error
         self.traceback = ""
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether time might cure it. Network errors come in too many classes to list them."""
+        return self.error is None or not isinstance(first_error(self.error), _LASTING)
 
     @property
     def message(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Container
 from functools import partial
+from itertools import count
 from typing import Any
 
 import anyio
@@ -13,6 +14,7 @@ from .._contracts.deadlines import PLUGIN_TIMEOUT
 from .._contracts.errors import ConfigError, NotRunningError, StorageError
 from .._contracts.plugin import declared_settings
 from .._contracts.reports import PluginState, state_phrase
+from .backoff import backoff
 from .boundary import Boundary, CallError, Site, ignore
 from .history import History
 from .ordering import order_by_dependencies
@@ -21,6 +23,8 @@ from .services import ServiceHost
 from .slots import Slot
 from .tasks import Tasks
 from .tracing import tracing
+
+_FIRST_RETRY_SECONDS = 2.0
 
 
 class Lifecycle:
@@ -46,6 +50,7 @@ class Lifecycle:
         self._starting = starting
         self._listen = listen
         self._order: list[str] = []
+        self._blocked: set[str] = set()
         self._hosts: dict[str, list[ServiceHost]] = {}
 
     async def start_all(self) -> None:
@@ -129,12 +134,37 @@ class Lifecycle:
     async def _start(self, slot: Slot, *, keeps_storage: bool = False) -> None:
         if slot.report.state is not PluginState.PENDING or not self._has_dependencies(slot):
             return
+        if await self._attempt(slot, keeps_storage=keeps_storage) and not keeps_storage:
+            self._starting.start_unwatched(partial(self._retry, slot))
+
+    async def _retry(self, slot: Slot) -> None:
+        """Keep trying a plugin whose fault may pass, and then start those that waited for it."""
+        await self.ready.wait()
+        for failures in count(1):
+            await anyio.sleep(backoff(failures, first=_FIRST_RETRY_SECONDS, longest=300))
+            if not await self._attempt(slot):
+                break
+        if not slot.active:
+            return
+        slot.logger.warning("plugin %s has recovered", slot.id)
+        for id_ in list(self._order):
+            if id_ in self._blocked:
+                self._blocked.remove(id_)
+                other = self._registry.slots[id_]
+                if self._has_dependencies(other):
+                    other.set_state(PluginState.PENDING, other.loaded.reason)
+                    await self._start(other)
+        self._registry.index()
+
+    async def _attempt(self, slot: Slot, *, keeps_storage: bool = False) -> bool:
+        """Run the plugin's start-up once. Say True if it failed for a reason that may pass."""
         try:
             config = self._settings(slot)
         except ConfigError as error:
             slot.set_state(PluginState.NEEDS_CONFIG, error.problem, remedy=error.remedy)
-            return
-        failure = None
+            return False
+        self._hosts[slot.id] = []
+        before, failure = (slot.report.state, slot.report.reason), None
         with tracing() as spans:
             try:
                 await self._bring_up(slot, config, keeps_storage=keeps_storage)
@@ -143,8 +173,10 @@ class Lifecycle:
         slot.update(evolve(slot.report, spans=(*slot.loaded.spans, *spans)))
         if failure:
             await self._degrade(slot, failure)
-        elif slot.report.state is PluginState.PENDING:
+            return failure.may_pass
+        if (slot.report.state, slot.report.reason) == before:  # Or a service was lost meanwhile.
             slot.set_state(PluginState.ACTIVE, slot.loaded.reason)
+        return False
 
     async def _bring_up(self, slot: Slot, config: dict[str, Any], *, keeps_storage: bool) -> None:
         if init := slot.plugin.init:
@@ -156,7 +188,7 @@ class Lifecycle:
             if self._listen or not service_class.listens:
                 give_up = partial(self._give_up, slot)
                 host = ServiceHost(slot, service_class, self._boundary, self._tasks, give_up)
-                self._hosts.setdefault(slot.id, []).append(host)
+                self._hosts[slot.id].append(host)
                 await host.start(self.ready)
 
     def _has_dependencies(self, slot: Slot) -> bool:
@@ -169,6 +201,7 @@ class Lifecycle:
                     f"it depends on {needed}, which {state_phrase(state)}",
                     remedy=(report and report.remedy) or f"Add the plugin {needed}.",
                 )
+                self._blocked.add(slot.id)
                 return False
         return True
 

@@ -2,7 +2,14 @@
 
 from importlib import import_module as _import_module
 
-_HOMES = {"StorageContract": "_storage"}
+_HOMES = {
+    "FakeConnector": "_fake_connector",
+    "ScriptedModel": "_model",
+    "StorageContract": "_storage",
+    "isolated_runtime": "_runtime",
+    "tool_call": "_model",
+    "wait_until": "_waiting",
+}
 
 __all__ = sorted(_HOMES)
 

@@ -9,9 +9,10 @@ import anyio
 import pytest
 
 from eliza_core import ModelError, ModelType, PluginState
+from eliza_core.testing import ScriptedModel, wait_until
 from eliza_plugins_builtin.local_embedding import plugin
 from eliza_plugins_builtin.local_embedding._progress import ProgressBar
-from tests.support.agents import Script, agent, until
+from tests.support.agents import agent
 from tests.support.http import Answer, Server
 from tests.support.hub import REPO, Hub
 
@@ -22,7 +23,7 @@ FILES = {"tokenizer.json": b"{}", WEIGHTS: hashlib.shake_128(b"no model").digest
 
 def online(server, folder, **env):
     env = {"HF_ENDPOINT": server.url, "HF_HUB_OFFLINE": "0", **env}
-    return agent(Script("ok"), state_dir=folder, env=env)
+    return agent(ScriptedModel("ok"), state_dir=folder, env=env)
 
 
 async def failure(runtime):
@@ -79,7 +80,7 @@ async def test_nothing_is_downloaded_until_wanted_and_a_stuck_hub_holds_nothing_
             assert not hub.requests
             for _ in range(20):
                 await runtime.chat("hi")
-            await until(lambda: hub.requests)
+            await wait_until(lambda: hub.requests)
             assert (await runtime.chat("hi")).text == "ok"
         assert not warnings(runtime)
 
@@ -90,7 +91,7 @@ async def test_offline_or_with_no_state_folder_it_asks_nobody_and_does_not_warn(
         caplog.clear()
         for _ in range(20):
             await runtime.chat("hi")
-        await until(lambda: cause in caplog.text)
+        await wait_until(lambda: cause in caplog.text)
         assert not any(report.warnings for report in runtime.reports.values())
         assert cause in await failure(runtime)
 

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from eliza_core import Character, EmbeddingResponse, Message, ModelError, ModelType, Plugin
+from eliza_core.testing import ScriptedModel, wait_until
 from eliza_plugins_builtin.eliza import _index, _knowledge
-from tests.support.agents import Script, agent, until
+from tests.support.agents import agent
 from tests.support.recall import embedded, recalled
 
 TOPICS = [("dog", "puppy"), ("car", "vehicle"), ("filler", "ok")]
@@ -52,7 +53,7 @@ def short_waits(monkeypatch):
 def remembering(*plugins, env=None, **options):
     named = "vec" if plugins else "none"
     env = {"ELIZA_RECALL_EMBEDDER": named, **(env or {})}
-    return agent(Script("ok"), *plugins, env=env, **options)
+    return agent(ScriptedModel("ok"), *plugins, env=env, **options)
 
 
 async def long_ago(runtime, *said, room="default"):
@@ -125,12 +126,12 @@ async def test_embedding_waits_out_a_failure_and_passes_over_a_bad_text(caplog):
     embedder.fault = "error"
     async with remembering(embedder) as runtime:
         await long_ago(runtime, "poison", "", FACT)
-        await until(lambda: len(embedder.batches) > 2)
+        await wait_until(lambda: len(embedder.batches) > 2)
         assert caplog.text.count("embedding is paused") == 1
         embedder.fault = None
         await embedded(runtime, but=1)
-        await until(lambda: "cannot be embedded" in warnings(runtime))
-        await until(lambda: "paused" not in warnings(runtime))
+        await wait_until(lambda: "cannot be embedded" in warnings(runtime))
+        await wait_until(lambda: "paused" not in warnings(runtime))
         assert FACT in await recalled(runtime, "puppy")
         await runtime.chat("a new car")
         await embedded(runtime, but=1)
@@ -163,7 +164,7 @@ async def test_two_agents_on_one_database_embed_each_text_once(tmp_path):
         async with one.storage.lock("eliza.embedding"):
             await long_ago(one, FACT)
             await two.chat("filler")
-            await until(lambda: first.batches and second.batches)
+            await wait_until(lambda: first.batches and second.batches)
             assert FACT not in first.texts + second.texts
         await embedded(one)
     assert (first.texts + second.texts).count(FACT) == 1
@@ -176,7 +177,7 @@ async def test_two_agents_with_different_models_do_not_undo_each_others_work(tmp
         async with remembering(Embedder("newer"), state_dir=tmp_path) as two:
             await embedded(two)
             await one.chat("filler")
-            await until(lambda: "has stopped embedding" in warnings(one))
+            await wait_until(lambda: "has stopped embedding" in warnings(one))
 
 
 @pytest.mark.parametrize(
@@ -190,12 +191,14 @@ async def test_two_agents_with_different_models_do_not_undo_each_others_work(tmp
 )
 async def test_the_history_goes_only_to_a_trusted_embedder(named, converses, warning):
     embedder = Embedder()
-    models = {**embedder.plugin.models, **(Script("ok").plugin.models if converses else {})}
+    models = {**embedder.plugin.models, **(ScriptedModel("ok").plugin.models if converses else {})}
     plugin = Plugin(name="vec", models=models, priority=20)
     env, config = {"ELIZA_RECALL_EMBEDDER": named}, {"plugins": {"deny": ["local-embedding"]}}
     async with remembering(plugin, env=env, config=config) as runtime:
         await long_ago(runtime, FACT)
-        await until(lambda: warning in warnings(runtime) if warning else FACT in embedder.texts)
+        await wait_until(
+            lambda: warning in warnings(runtime) if warning else FACT in embedder.texts
+        )
         assert FACT in await recalled(runtime, "Biscuit")
     assert bool(embedder.batches) == (warning is None)
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from eliza_core import Message, create_runtime
-from tests.support.agents import Script, calls
+from eliza_core.testing import ScriptedModel, tool_call
 from tests.support.skills import write_skill
 
 
@@ -20,14 +20,14 @@ def agent(root, model, **env):
 
 async def use(folder, **arguments):
     """Return what a model gets for calling the action."""
-    model = Script(calls("USE_SKILL", **{"slug": folder.name, **arguments}), "done")
+    model = ScriptedModel(tool_call("USE_SKILL", **{"slug": folder.name, **arguments}), "done")
     async with agent(folder.parent, model) as runtime:
         await runtime.chat("hello")
     return model.texts[-1]
 
 
 async def test_only_owners_hear_of_skills_and_the_body_stays_out_of_the_prompt(tea):
-    model = Script()
+    model = ScriptedModel()
     async with agent(tea.parent, model) as runtime:
         await runtime.chat("hello")
         await runtime.handle_message(Message(text="hello", room="r", user="guest"))
@@ -41,7 +41,7 @@ async def test_only_owners_hear_of_skills_and_the_body_stays_out_of_the_prompt(t
 
 
 async def test_with_no_skill_loaded_nothing_is_offered(tea):
-    model = Script()
+    model = ScriptedModel()
     async with agent(tea.parent, model, SKILLS_DENYLIST="tea") as runtime:
         await runtime.chat("hello")
     assert ("USE_SKILL" in model.requests[0].system, list(model.requests[0].tools)) == (False, [])
@@ -96,7 +96,7 @@ async def test_a_skill_that_is_not_loaded_cannot_be_read(tea):
 async def test_the_prompt_is_bounded_and_the_rest_is_told(tmp_path):
     for number in range(101):
         write_skill(tmp_path / "many" / f"s{number:03}", description="word " * 200)
-    async with agent(tmp_path / "many", Script()) as runtime:
+    async with agent(tmp_path / "many", ScriptedModel()) as runtime:
         state = await runtime.compose_state(Message(text="", room="r", user="u", is_owner=True))
         *_, named, left_out = runtime.get_service("AGENT_SKILLS_SERVICE").survey.skills
     assert len(state.results["skills"].text) < 17_000
@@ -107,7 +107,7 @@ async def test_the_prompt_is_bounded_and_the_rest_is_told(tmp_path):
 
 async def test_a_broken_skill_and_a_missing_folder_are_warnings(tea):
     broken = write_skill(tea.with_name("broken"), description="")
-    async with agent(tea.parent, Script(), EXTRA_SKILLS_DIRS=str(tea / "gone")) as runtime:
+    async with agent(tea.parent, ScriptedModel(), EXTRA_SKILLS_DIRS=str(tea / "gone")) as runtime:
         folder, skill = runtime.reports["agent-skills"].warnings
         assert (await runtime.chat("/use_skill tea")).text == "Steep it."
     assert "gone, which does not exist" in folder

@@ -12,7 +12,8 @@ from eliza_core.connectors import (
     UndeliverableError,
     access_settings,
 )
-from tests.support.agents import Script, agent, until
+from eliza_core.testing import ScriptedModel, wait_until
+from tests.support.agents import agent
 
 
 class Wire:
@@ -57,7 +58,7 @@ class Wire:
 
 
 def echo():
-    return Script(lambda request: f"re {request.messages[-1].text}")
+    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
 
 
 def serve(*plugins, env=None, **options):
@@ -80,7 +81,7 @@ async def test_a_room_is_answered_in_order_once_each_and_in_parts():
     async with serve(wire, echo()) as runtime:
         for text in ("one", "one", long, "two"):
             await hear(runtime, text, context={"thread": 7})
-        await until(lambda: "re two" in wire.texts)
+        await wait_until(lambda: "re two" in wire.texts)
     assert "".join(wire.texts) == f"re onere {long}re two"
     assert [(each.part, each.context) for each in wire.sent] == [
         (part, {"thread": 7}) for part in (0, 0, 1, 0)
@@ -91,7 +92,7 @@ async def test_markup_travels_with_its_part():
     wire = Wire(compose=lambda self, text: [(word, [len(word)]) for word in text.split(" ")])
     async with serve(wire) as runtime:
         await runtime.get_service("line").post("r", "a  bcd")
-        await until(lambda: len(wire.sent) == 2)
+        await wait_until(lambda: len(wire.sent) == 2)
     assert [(o.part, o.text, o.markup) for o in wire.sent] == [(0, "a", [1]), (1, "bcd", [3])]
 
 
@@ -131,7 +132,7 @@ async def test_who_is_heard(env, fields, outcome, caplog):
         await hear(runtime, "/whoami", **fields)
         if outcome == "ignored":
             await runtime.get_service("line").post("r", "end")
-        await until(lambda: wire.sent)
+        await wait_until(lambda: wire.sent)
     if outcome == "told":
         assert f"add your id, {fields.get('user', 'ada')}, to LINE_ALLOW_FROM" in wire.texts[0]
     else:
@@ -140,12 +141,12 @@ async def test_who_is_heard(env, fields, outcome, caplog):
 
 
 async def test_a_stranger_is_told_once_even_across_a_restart(tmp_path):
-    wire, model = Wire(), Script()
+    wire, model = Wire(), ScriptedModel()
     for count, text in enumerate(("first", "second"), start=1):
         async with serve(wire, model, state_dir=tmp_path) as runtime:
             await hear(runtime, text, user="bob")
             await runtime.get_service("line").post("r", "end")
-            await until(lambda count=count: wire.texts.count("end") == count)
+            await wait_until(lambda count=count: wire.texts.count("end") == count)
     assert (len(wire.sent), model.requests) == (3, [])
 
 
@@ -154,14 +155,14 @@ async def test_an_unfinished_message_and_an_unsent_reply_resume_after_a_restart(
         await anyio.sleep_forever()
         yield ""
 
-    wire, stuck = Wire(), Script("unsent", hang)
+    wire, stuck = Wire(), ScriptedModel("unsent", hang)
     wire.trouble["send"] = [RetryLaterError("busy", wait=3600)]
     async with serve(wire, stuck, state_dir=tmp_path, env={"ELIZA_PLUGIN_TIMEOUT": "1"}) as runtime:
         await hear(runtime, "one")
         await hear(runtime, "two")
-        await until(lambda: len(stuck.requests) == 2 and wire.attempts)
+        await wait_until(lambda: len(stuck.requests) == 2 and wire.attempts)
     async with serve(wire, echo(), state_dir=tmp_path):
-        await until(lambda: len(wire.sent) == 2)
+        await wait_until(lambda: len(wire.sent) == 2)
     assert wire.texts == ["unsent", "re two"]
     assert wire.attempts[0][1].id == wire.sent[0].id
 
@@ -171,11 +172,11 @@ async def test_a_wait_holds_its_room_alone_and_silences_the_typing_there():
     wire.trouble["send"] = [RetryLaterError("slow down", wait=0.5)]
     async with serve(wire, echo()) as runtime:
         await hear(runtime, "one")
-        await until(lambda: wire.attempts)
+        await wait_until(lambda: wire.attempts)
         wire.typing.clear()
         await hear(runtime, "two")
         await hear(runtime, "elsewhere", room="other")
-        await until(lambda: len(wire.sent) == 3)
+        await wait_until(lambda: len(wire.sent) == 3)
     assert [text for text in wire.texts if "else" not in text] == ["re one", "re two"]
     first, again = (at for at, outgoing in wire.attempts if outgoing.text == "re one")
     assert again - first >= 0.5
@@ -186,7 +187,7 @@ async def test_messages_to_one_room_are_paced():
     wire = Wire(room_interval=0.05)
     async with serve(wire) as runtime:
         await runtime.get_service("line").post("r", "x" * 600)
-        await until(lambda: len(wire.sent) == 3)
+        await wait_until(lambda: len(wire.sent) == 3)
     assert wire.attempts[2][0] - wire.attempts[0][0] >= 0.09
 
 
@@ -204,7 +205,7 @@ async def test_a_message_that_cannot_be_sent_does_not_block_the_next(errors, del
     async with serve(wire, echo()) as runtime:
         await hear(runtime, "one")
         await hear(runtime, "two")
-        await until(lambda: "re two" in wire.texts)
+        await wait_until(lambda: "re two" in wire.texts)
         assert wire.texts == delivered
         assert ("could not be sent" in str(runtime.reports["line"].warnings)) == (
             len(delivered) == 1
@@ -212,11 +213,11 @@ async def test_a_message_that_cannot_be_sent_does_not_block_the_next(errors, del
 
 
 async def test_a_model_failure_is_explained_to_an_owner_only():
-    wire, model = Wire(), Script(ModelError("bad key", remedy="Check X_API_KEY."))
+    wire, model = Wire(), ScriptedModel(ModelError("bad key", remedy="Check X_API_KEY."))
     async with serve(wire, model, env={"LINE_DM_POLICY": "open"}) as runtime:
         await hear(runtime, "one")
         await hear(runtime, "two", user="bob")
-        await until(lambda: len(wire.sent) == 2)
+        await wait_until(lambda: len(wire.sent) == 2)
     assert ["X_API_KEY" in text for text in wire.texts] == [True, False]
 
 
@@ -229,10 +230,10 @@ async def test_files_are_downloaded_for_the_turn_and_never_cost_it():
         RemoteFile(ref="gone"),
         RemoteFile(ref="good", size=10**9),
     ]
-    wire, model = Wire(download=download), Script()
+    wire, model = Wire(download=download), ScriptedModel()
     async with serve(wire, model) as runtime:
         await hear(runtime, "see", files=files)
-        await until(lambda: wire.sent)
+        await wait_until(lambda: wire.sent)
     assert all(part in model.texts[0] for part in ("hello", "not be downloaded", "larger than 20"))
 
 
@@ -241,7 +242,7 @@ async def test_it_reconnects_until_an_error_is_permanent(caplog):
     wire.trouble["login"] = [OSError("no network")]
     wire.trouble["receive"] = [OSError("reset"), PermanentError("revoked", remedy="Renew it.")]
     async with serve(wire) as runtime:
-        await until(lambda: runtime.reports["line"].state == "degraded")
+        await wait_until(lambda: runtime.reports["line"].state == "degraded")
         assert runtime.reports["line"].remedy == "Renew it."
     warnings = [r.message for r in caplog.records if r.levelno == logging.WARNING]
     assert all(
@@ -252,13 +253,13 @@ async def test_it_reconnects_until_an_error_is_permanent(caplog):
 async def test_a_second_poller_stands_by_and_takes_over(tmp_path):
     one, two = Wire(), Wire()
     async with serve(one, echo(), state_dir=tmp_path) as first:
-        await until(lambda: one.connections)
+        await wait_until(lambda: one.connections)
         async with serve(two, echo(), state_dir=tmp_path) as second:
-            await until(lambda: "another process" in str(second.reports["line"].warnings))
+            await wait_until(lambda: "another process" in str(second.reports["line"].warnings))
             await hear(second, "by webhook")
-            await until(lambda: one.sent)
+            await wait_until(lambda: one.sent)
             assert two.connections == 0
             await first.stop()
-            await until(lambda: two.connections)
+            await wait_until(lambda: two.connections)
             assert second.reports["line"].warnings == ()
     assert (one.texts, two.texts) == (["re by webhook"], [])

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from eliza_core import Character, EmbeddingRequest, ModelType
-from tests.support.agents import Script, agent
+from eliza_core.testing import ScriptedModel
+from tests.support.agents import agent
 from tests.support.hub import Hub
 from tests.support.recall import embedded, recalled
 
@@ -41,7 +42,7 @@ async def test_a_downloaded_model_gives_the_known_cosines_and_then_works_offline
 
 
 async def test_a_fact_is_recalled_after_200_turns_by_meaning_and_only_in_its_room(folder, tmp_path):
-    model = Script("Noted.")
+    model = ScriptedModel("Noted.")
     topics = ["the train timetable", "a chess opening", "tax forms", "the garden", "a jazz record"]
     env = {"LOCAL_EMBEDDING_MODEL": str(folder)}
     async with agent(model, env=env, state_dir=tmp_path) as runtime:

@@ -10,7 +10,8 @@ from eliza_core import (
     TextResponse,
     ToolCall,
 )
-from tests.support.agents import Script, agent, calls, until
+from eliza_core.testing import ScriptedModel, tool_call, wait_until
+from tests.support.agents import agent
 
 
 class Dice:
@@ -31,7 +32,7 @@ class Dice:
 
 
 async def test_a_command_runs_the_action_and_an_unknown_one_is_text():
-    model = Script("just text")
+    model = ScriptedModel("just text")
     async with agent(Dice(similes=["THROW_DIE"]), model) as runtime:
         assert (await runtime.chat("/roll sides=20")).text == "rolled 20"
         assert (await runtime.chat("/throw-die")).text == "rolled 6"
@@ -41,7 +42,7 @@ async def test_a_command_runs_the_action_and_an_unknown_one_is_text():
 
 
 async def test_with_planning_the_model_sees_results_and_the_user_gets_one_reply():
-    model = Script(calls("roll", sides=4), calls("roll", sides=8), "4 and 8")
+    model = ScriptedModel(tool_call("roll", sides=4), tool_call("roll", sides=8), "4 and 8")
     async with agent(Dice(), model) as runtime:
         assert (await runtime.chat("roll twice")).text == "4 and 8"
         assert model.texts == ["roll twice", "", "rolled 4", "", "rolled 8"]
@@ -51,7 +52,7 @@ async def test_with_planning_the_model_sees_results_and_the_user_gets_one_reply(
 
 
 async def test_planning_ends_at_the_step_limit():
-    dice, model = Dice(), Script(calls("roll"))
+    dice, model = Dice(), ScriptedModel(tool_call("roll"))
     async with agent(dice, model, env={"MAX_ACTION_STEPS": "2"}) as runtime:
         assert (await runtime.chat("go")).text == "rolled 6"
     assert dice.rolls == [6, 6]
@@ -61,7 +62,7 @@ async def test_planning_ends_at_the_step_limit():
 async def test_without_planning_one_action_runs():
     both = TextResponse(tool_calls=[ToolCall(name="roll", arguments={"sides": n}) for n in (4, 8)])
     dice = Dice()
-    async with agent(dice, Script(both), env={"ACTION_PLANNING": "false"}) as runtime:
+    async with agent(dice, ScriptedModel(both), env={"ACTION_PLANNING": "false"}) as runtime:
         assert (await runtime.chat("go")).text == "rolled 4"
     assert dice.rolls == [4]
 
@@ -70,14 +71,14 @@ async def test_without_planning_one_action_runs():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (calls("roll", sides=0), "no sides"),
-        (calls("roll", sides=1), "too easy"),
-        (calls("roll", sides="many"), "must be an integer"),
-        (calls("rol"), "no action named rol"),
+        (tool_call("roll", sides=0), "no sides"),
+        (tool_call("roll", sides=1), "too easy"),
+        (tool_call("roll", sides="many"), "must be an integer"),
+        (tool_call("rol"), "no action named rol"),
     ],
 )
 async def test_a_failed_action_goes_back_to_the_model(call, cause, planning):
-    model = Script(call, "sorry")
+    model = ScriptedModel(call, "sorry")
     async with agent(Dice(), model, env={"ACTION_PLANNING": planning}) as runtime:
         assert (await runtime.chat("go")).text == "sorry"
     result = model.requests[-1].messages[-1]
@@ -95,7 +96,7 @@ async def test_a_failed_action_goes_back_to_the_model(call, cause, planning):
     ],
 )
 async def test_access_and_validate_hold_for_tool_calls_and_commands(options, runs):
-    dice, model = Dice(**options), Script(calls("roll"), "done")
+    dice, model = Dice(**options), ScriptedModel(tool_call("roll"), "done")
     async with agent(dice, model) as runtime:
         await runtime.handle_message(Message(text="please"))
         await runtime.handle_message(Message(text="/roll"))
@@ -103,7 +104,10 @@ async def test_access_and_validate_hold_for_tool_calls_and_commands(options, run
 
 
 async def test_an_action_that_timed_out_is_not_run_again():
-    dice, model = Dice(), Script(calls("roll", sides=99), calls("roll", sides=99), "unsure")
+    dice, model = (
+        Dice(),
+        ScriptedModel(tool_call("roll", sides=99), tool_call("roll", sides=99), "unsure"),
+    )
     async with agent(dice, model, env={"ELIZA_ACTION_TIMEOUT": "0.05"}) as runtime:
         await runtime.chat("go")
     assert dice.rolls == [99]
@@ -114,7 +118,7 @@ async def test_an_action_that_was_cut_off_is_not_run_again(tmp_path):
     dice, message = Dice(), Message(text="/roll 99", is_owner=True)
     async with agent(dice, state_dir=tmp_path) as runtime, anyio.create_task_group() as group:
         group.start_soon(runtime.handle_message, message)
-        await until(lambda: dice.rolls)
+        await wait_until(lambda: dice.rolls)
         group.cancel_scope.cancel()
     async with agent(dice, state_dir=tmp_path) as runtime:
         assert "outcome is unknown" in (await runtime.handle_message(message)).text
@@ -124,7 +128,7 @@ async def test_an_action_that_was_cut_off_is_not_run_again(tmp_path):
 async def test_malformed_arguments_run_nothing():
     broken = TextResponse(tool_calls=[ToolCall(name="roll", arguments='{"sides": 4} and so')])
     dice = Dice()
-    async with agent(dice, Script(broken)) as runtime:
+    async with agent(dice, ScriptedModel(broken)) as runtime:
         with pytest.raises(ModelError, match="malformed tool arguments"):
             await runtime.chat("go")
     assert dice.rolls == []
@@ -138,7 +142,7 @@ async def test_a_turn_inside_a_turn_is_an_error_only_in_the_same_room():
         return ctx.runtime.run_from_thread(ctx.runtime.chat("inner", room="a")).text
 
     async with agent(
-        Plugin(name="p", actions=[Action(nest), Action(nest_sync)]), Script()
+        Plugin(name="p", actions=[Action(nest), Action(nest_sync)]), ScriptedModel()
     ) as runtime:
         assert (await runtime.chat("/nest b", room="a")).text == "ok"
         assert "from inside a turn" in (await runtime.chat("/nest a", room="a")).text
@@ -156,9 +160,12 @@ async def test_a_stream_shows_text_and_actions_in_order():
     def first(request):
         yield "Let me "
         yield "roll."
-        yield calls("roll")
+        yield tool_call("roll")
 
-    async with agent(Dice(), Script(first, "A six.")) as runtime, runtime.stream("go") as stream:
+    async with (
+        agent(Dice(), ScriptedModel(first, "A six.")) as runtime,
+        runtime.stream("go") as stream,
+    ):
         items = [getattr(item, "name", item) async for item in stream.with_actions()]
     assert items == ["Let me ", "roll.", "roll", "\n\n", "A six."]
     assert stream.reply.text == "A six."

@@ -1,7 +1,8 @@
 import pytest
 
 from eliza_core import Attachment, Message, ModelType, Plugin
-from tests.support.agents import Script, agent
+from eliza_core.testing import ScriptedModel
+from tests.support.agents import agent
 
 PHOTO = Attachment(data=b"\x89PNG", media_type="image/png", name="cat.png")
 
@@ -11,7 +12,7 @@ def eyes(describe):
 
 
 async def test_an_image_is_described_once_and_the_description_stays_in_the_history():
-    seen, model = [], Script()
+    seen, model = [], ScriptedModel()
     async with agent(
         model, eyes(lambda _, request: seen.append(request.data) or "A cat.")
     ) as runtime:
@@ -32,7 +33,7 @@ async def test_an_image_is_described_once_and_the_description_stays_in_the_histo
     ids=["no model", "failure", "setting", "feature"],
 )
 async def test_an_image_that_is_not_described_does_not_cost_the_reply(plugins, options):
-    model = Script()
+    model = ScriptedModel()
     async with agent(model, *plugins, **options) as runtime:
         assert (await runtime.handle_message(Message(text="see", attachments=[PHOTO]))).text == "ok"
     assert model.texts == ["see\n[Attachment: cat.png (image/png)]"]
@@ -41,7 +42,7 @@ async def test_an_image_that_is_not_described_does_not_cost_the_reply(plugins, o
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 async def test_a_text_file_is_quoted(encoding):
     note = Attachment(data="café".encode(encoding), media_type="text/plain", name="a.txt")
-    model = Script()
+    model = ScriptedModel()
     async with agent(model) as runtime:
         await runtime.handle_message(Message(text="", attachments=[note]))
     assert model.texts == ["[Attachment: a.txt (text/plain). It reads:\ncafé]"]

@@ -13,7 +13,8 @@ from eliza_core import (
     Service,
     Setting,
 )
-from tests.support.agents import Script, agent
+from eliza_core.testing import ScriptedModel
+from tests.support.agents import agent
 
 SECRET = "zq-unfamiliar-81726354"
 
@@ -24,7 +25,7 @@ class Counter(Service):
 
 async def test_two_runtimes_share_nothing(tmp_path):
     shared = Plugin(name="shared", services=[Counter])
-    one, two = Script(), Script()
+    one, two = ScriptedModel(), ScriptedModel()
     first = agent(shared, one, env={"A_TOKEN": SECRET, "LOG_LEVEL": "debug"}, state_dir=tmp_path)
     second = agent(shared, two)
     environment, root_level = dict(os.environ), logging.root.level
@@ -46,7 +47,7 @@ async def test_the_library_writes_nothing_unless_it_is_told_where(
     scratch_home, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    bare, stored = Script(), Script()
+    bare, stored = ScriptedModel(), ScriptedModel()
     async with AgentRuntime(plugins=[bare.plugin]) as one, agent(stored) as two:
         for text in ("first", "second"):
             await one.chat(text)
@@ -63,7 +64,7 @@ async def test_a_secret_is_masked_in_prompts_replies_reports_logs_and_tracebacks
         yield SECRET[:7]
         yield SECRET[7:]
 
-    model = Script(stream, ValueError(SECRET))
+    model = ScriptedModel(stream, ValueError(SECRET))
     leaky = Plugin(
         name="leaky",
         settings=[Setting("ODDLY_NAMED", secret=True)],

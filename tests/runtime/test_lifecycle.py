@@ -20,7 +20,8 @@ from eliza_core import (
     hookimpl,
 )
 from eliza_core._runtime.ordering import order_by_dependencies
-from tests.support.agents import Script, agent, until
+from eliza_core.testing import ScriptedModel, wait_until
+from tests.support.agents import agent
 
 
 def recording(name, log, *, wait=0.0, **fields):
@@ -61,7 +62,7 @@ async def test_the_rest_start_in_parallel_and_register_in_plugin_order():
     def says(text):
         return [Provider(name=text, get=lambda *_: text)]
 
-    model = Script()
+    model = ScriptedModel()
     first = Plugin(name="a", init=wait, providers=says("one"))
     second = Plugin(name="b", init=release, providers=says("two"))
     async with AgentRuntime(plugins=[first, second, model.plugin]) as runtime:
@@ -139,7 +140,7 @@ async def test_a_degraded_plugin_has_its_components_withheld_and_its_services_st
         models={ModelType.TEXT_LARGE: lambda *_: "from broken"},
         priority=9,
     )
-    async with agent(broken, Script("from script")) as runtime:
+    async with agent(broken, ScriptedModel("from script")) as runtime:
         report = runtime.reports["broken"]
         assert report.state == "degraded"
         assert report.reason == "service bad start failed: OSError: no network"
@@ -185,7 +186,9 @@ async def test_stored_methods_keep_working_and_sync_code_can_call_async_ones():
         assert threading.current_thread() is not threading.main_thread()
         return ctx.runtime.run_from_thread(kept["use"](ModelType.TEXT_SMALL, "q")).text
 
-    async with agent(Plugin(name="p", init=init, actions=[Action(ask)]), Script("a")) as runtime:
+    async with agent(
+        Plugin(name="p", init=init, actions=[Action(ask)]), ScriptedModel("a")
+    ) as runtime:
         assert kept["length"]() == 32
         assert (await runtime.chat("/ask")).text == "a"
         with pytest.raises(PluginError, match="use await"):
@@ -216,7 +219,7 @@ async def test_a_service_may_hold_a_task_group_from_start_to_stop():
     assert runtime.reports["p"].warnings == ()
     async with agent(plugin) as runtime:
         crash.set()
-        await until(lambda: runtime.reports["p"].state == "degraded")
+        await wait_until(lambda: runtime.reports["p"].state == "degraded")
         assert "child died" in runtime.reports["p"].reason
 
 
@@ -227,7 +230,7 @@ async def test_a_crashed_service_is_restarted_until_its_error_is_permanent():
         raise errors.pop(0)
 
     async with agent(Plugin(name="p", services=[service("s", log, run=run)])) as runtime:
-        await until(lambda: "stop s" in log)
+        await wait_until(lambda: "stop s" in log)
         report = runtime.reports["p"]
         assert (report.state, report.remedy) == ("degraded", "Renew it.")
         assert "OSError: reset" in report.warnings[0]
@@ -316,10 +319,10 @@ async def test_a_runtime_takes_turns_only_while_it_runs():
 
 async def test_plugins_can_be_registered_before_and_after_the_start():
     runtime = AgentRuntime()
-    assert (await runtime.register_plugin(Script("early").plugin)).state == "pending"
+    assert (await runtime.register_plugin(ScriptedModel("early").plugin)).state == "pending"
     async with runtime:
         assert (await runtime.chat("hi")).text == "early"
-        late = Script("late", name="late", priority=1).plugin
+        late = ScriptedModel("late", name="late", priority=1).plugin
         assert (await runtime.register_plugin(late)).state == "active"
         assert (await runtime.chat("hi")).text == "late"
         with pytest.raises(PluginError, match="already registered"):
@@ -345,7 +348,7 @@ async def test_a_stop_during_the_start_leaves_nothing_running_and_blames_nobody(
     runtime = agent(Plugin(name="quick", services=[service("s", log)]), slow)
 
     async def stop():
-        await until(lambda: "slow begins" in log)
+        await wait_until(lambda: "slow begins" in log)
         await runtime.stop()
 
     async with anyio.create_task_group() as group:
@@ -395,6 +398,29 @@ async def test_a_plugin_that_is_lost_takes_its_dependents_with_it():
     base = Plugin(name="base", services=[service("base", log, run=run)])
     user = Plugin(name="user", dependencies=["base"], services=[service("user", log)])
     async with agent(base, user) as runtime:
-        await until(lambda: "stop base" in log)
+        await wait_until(lambda: "stop base" in log)
         assert runtime.reports["user"].reason == "it depends on base, which is degraded"
     assert log[2:] == ["stop user", "stop base"]
+
+
+async def test_a_passing_fault_is_retried_and_a_lasting_one_is_not(monkeypatch):
+    monkeypatch.setattr("eliza_core._runtime.lifecycle.backoff", lambda *_, **__: 0.001)
+    log, outages, bugs = [], [ConnectionError("no network")] * 3, []
+
+    async def connect(self):
+        if outages:
+            raise outages.pop()
+
+    def buggy(config, runtime):
+        bugs.append("tried")
+        raise TypeError
+
+    flaky = Plugin(name="flaky", services=[service("a", log), service("b", [], start=connect)])
+    needy = Plugin(
+        name="needy", dependencies=["flaky"], actions=[Action(lambda _: "up", name="up")]
+    )
+    async with agent(needy, flaky, Plugin(name="buggy", init=buggy)) as runtime:
+        await wait_until(lambda: runtime.reports["needy"].state == "active")
+        assert (await runtime.chat("/up")).text == "up"
+        assert (runtime.reports["flaky"].state, runtime.reports["flaky"].remedy) == ("active", "")
+    assert (log, bugs) == (["start a", "stop a"] * 4, ["tried"])

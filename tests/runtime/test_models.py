@@ -12,7 +12,8 @@ from eliza_core import (
     TextResponse,
     ToolCall,
 )
-from tests.support.agents import Script, agent
+from eliza_core.testing import ScriptedModel
+from tests.support.agents import agent
 
 
 def routed(primary, *fallbacks):
@@ -25,15 +26,16 @@ def busy(wait=0):
 
 async def test_priority_then_plugin_order_picks_the_model():
     models = [
-        Script(name, name=name, priority=rank) for name, rank in zip("abc", (0, 1, 1), strict=True)
+        ScriptedModel(name, name=name, priority=rank)
+        for name, rank in zip("abc", (0, 1, 1), strict=True)
     ]
     async with agent(*models) as runtime:
         assert (await runtime.chat("hi")).text == "b"
 
 
 async def test_the_named_provider_gets_the_named_model():
-    named = Script("named", name="named")
-    async with agent(Script(priority=9), named, config=routed("named/org/big-1")) as runtime:
+    named = ScriptedModel("named", name="named")
+    async with agent(ScriptedModel(priority=9), named, config=routed("named/org/big-1")) as runtime:
         assert (await runtime.chat("hi")).text == "named"
         await runtime.use_model(ModelType.TEXT_SMALL, "quick")
     assert [request.model for request in named.requests] == ["org/big-1", None]
@@ -44,7 +46,7 @@ async def test_classic_answers_only_when_there_is_no_other_model():
     async with agent() as alone, agent(small) as other:
         assert alone.model_provider(ModelType.TEXT_LARGE) == "classic"
         assert (await other.chat("hi")).text == "small"
-    async with agent(Script(ValueError("boom"))) as runtime:
+    async with agent(ScriptedModel(ValueError("boom"))) as runtime:
         with pytest.raises(ModelError, match="plugin script failed: ValueError: boom"):
             await runtime.chat("hi")
     async with agent(config=routed("absent/m")) as runtime:
@@ -53,7 +55,10 @@ async def test_classic_answers_only_when_there_is_no_other_model():
 
 
 async def test_fallbacks_follow_the_retries_and_the_last_error_names_all():
-    first, second = Script(busy(), name="a"), Script("from b", ValueError("boom"), name="b")
+    first, second = (
+        ScriptedModel(busy(), name="a"),
+        ScriptedModel("from b", ValueError("boom"), name="b"),
+    )
     async with agent(first, second, config=routed("a/x", "absent/y", "b/z")) as runtime:
         assert (await runtime.chat("hi")).text == "from b"
         assert (len(first.requests), second.requests[0].model) == (3, "z")
@@ -62,7 +67,7 @@ async def test_fallbacks_follow_the_retries_and_the_last_error_names_all():
 
 
 async def test_the_servers_wait_is_honoured_within_a_bound():
-    model = Script(busy(0.2), "ok", busy(3600))
+    model = ScriptedModel(busy(0.2), "ok", busy(3600))
     async with agent(model) as runtime:
         began = anyio.current_time()
         await runtime.chat("hi")
@@ -77,7 +82,7 @@ async def test_a_silent_stream_meets_its_deadline_and_falls_back_unless_text_was
         yield "half"
         await anyio.sleep_forever()
 
-    models = Script(stalls, name="a"), Script("whole", name="b")
+    models = ScriptedModel(stalls, name="a"), ScriptedModel("whole", name="b")
     env = {"ELIZA_MODEL_TIMEOUT": "0.3"}
     async with agent(*models, config=routed("a", "b"), env=env) as runtime:
         assert (await runtime.chat("hi")).text == "whole"
@@ -98,7 +103,7 @@ async def test_leaving_a_stream_cancels_the_turn_and_frees_the_room():
         finally:
             closed.set()
 
-    async with agent(Script(endless, "next")) as runtime:
+    async with agent(ScriptedModel(endless, "next")) as runtime:
         async with runtime.stream("hi") as stream:
             async for _ in stream:
                 break
@@ -108,7 +113,7 @@ async def test_leaving_a_stream_cancels_the_turn_and_frees_the_room():
 
 async def test_provider_data_goes_back_only_to_its_provider():
     call = TextResponse(tool_calls=[ToolCall(name="x")], provider_data={"signature": 1})
-    first, second = Script(call, ValueError(), name="a"), Script(name="b")
+    first, second = ScriptedModel(call, ValueError(), name="a"), ScriptedModel(name="b")
     async with agent(first, second, config=routed("a", "b")) as runtime:
         await runtime.chat("hi")
     assert first.requests[-1].messages[1].provider_data == {"signature": 1}
@@ -117,7 +122,7 @@ async def test_provider_data_goes_back_only_to_its_provider():
 
 @pytest.mark.parametrize(("level", "tries"), [("fast", 1), ("progressive", 3), ("strict", 4)])
 async def test_the_validation_level_sets_the_number_of_repairs(level, tries):
-    cut, empty = Script(TextResponse(text="It was", truncated=True)), Script("")
+    cut, empty = ScriptedModel(TextResponse(text="It was", truncated=True)), ScriptedModel("")
     async with agent(cut, env={"VALIDATION_LEVEL": level}) as runtime:
         assert (await runtime.chat("hi")).text == "It was"
     async with agent(empty, env={"VALIDATION_LEVEL": level}) as runtime:
@@ -129,7 +134,7 @@ async def test_the_validation_level_sets_the_number_of_repairs(level, tries):
 async def test_structured_output_is_parsed_checked_and_repaired():
     schema = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
     request = TextRequest(messages=[ChatMessage(role="user", text="count")], schema=schema)
-    model = Script("no idea", '{"m": 1}', 'Here:\n```json\n{"n": 3}\n``` Enjoy!')
+    model = ScriptedModel("no idea", '{"m": 1}', 'Here:\n```json\n{"n": 3}\n``` Enjoy!')
     async with agent(model, env={"VALIDATION_LEVEL": "progressive"}) as runtime:
         assert (await runtime.use_model(ModelType.TEXT_LARGE, request)).data == {"n": 3}
     assert "`n` is missing" in model.texts[-1]

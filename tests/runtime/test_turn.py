@@ -23,7 +23,8 @@ from eliza_core import (
     Verdict,
 )
 from eliza_core._runtime import rooms
-from tests.support.agents import Script, agent, until
+from eliza_core.testing import ScriptedModel, wait_until as eventually
+from tests.support.agents import agent
 
 
 class Gate:
@@ -40,11 +41,11 @@ class Gate:
 
 
 async def test_history_survives_a_restart_and_stays_in_its_room_and_source(tmp_path):
-    async with agent(Script("noted"), state_dir=tmp_path) as runtime:
+    async with agent(ScriptedModel("noted"), state_dir=tmp_path) as runtime:
         await runtime.chat("one", room="r")
         await runtime.chat("another room")
         await runtime.handle_message(Message(text="another source", room="r", source="irc"))
-    model = Script()
+    model = ScriptedModel()
     async with agent(model, state_dir=tmp_path) as runtime:
         await runtime.chat("two", room="r")
     assert [(m.role, m.text) for m in model.requests[0].messages] == [
@@ -55,7 +56,7 @@ async def test_history_survives_a_restart_and_stays_in_its_room_and_source(tmp_p
 
 
 async def test_history_is_cut_to_the_conversation_length_and_to_the_token_budget():
-    model = Script()
+    model = ScriptedModel()
     async with agent(
         model, env={"CONVERSATION_LENGTH": "3", "MAX_PROMPT_TOKENS": "2000"}
     ) as runtime:
@@ -73,7 +74,7 @@ async def test_a_prompt_that_the_model_finds_too_long_is_sent_with_less_history(
             raise PromptTooLongError("too long", remedy="Say less.")
         return "k"
 
-    model = Script(picky)
+    model = ScriptedModel(picky)
     async with agent(model) as runtime:
         for text in "abcde":
             assert (await runtime.chat(text)).text == "k"
@@ -89,7 +90,7 @@ async def test_the_character_opens_the_system_prompt():
         style=["Be brief."],
         message_examples=[[("{{user1}}", "hi"), ("Mila", "ahoy")]],
     )
-    model = Script()
+    model = ScriptedModel()
     async with agent(model, character=character) as runtime:
         await runtime.chat("hi")
     system = model.requests[0].system
@@ -126,7 +127,7 @@ async def test_one_room_takes_turns_in_order_while_others_go_on():
         for text, room in [("1", "a"), ("2", "a"), ("3", "a"), ("x", "b")]:
             group.start_soon(runtime.handle_message, Message(text=text, room=room))
             await anyio.wait_all_tasks_blocked()
-        await until(lambda: len(gate.entered) == 2)
+        await eventually(lambda: len(gate.entered) == 2)
         assert gate.entered == [["1"], ["x"]]
         gate.opened.set()
     assert gate.entered[-1] == ["1", "re 1", "2", "re 2", "3"]
@@ -137,7 +138,7 @@ async def test_a_full_queue_refuses_before_accepting(monkeypatch):
     gate = Gate()
     async with agent(gate) as runtime, anyio.create_task_group() as group:
         group.start_soon(runtime.chat, "first")
-        await until(lambda: gate.entered)
+        await eventually(lambda: gate.entered)
         with pytest.raises(BusyError):
             await runtime.chat("refused")
         gate.opened.set()
@@ -175,7 +176,7 @@ async def test_turns_that_outlast_the_stop_are_told_and_keep_their_messages(tmp_
             with pytest.raises(NotRunningError, match="before this turn was finished"):
                 await anext(aiter(stream))
     assert ended == ["the turn was cancelled"] * 2
-    model = Script()
+    model = ScriptedModel()
     async with agent(model, state_dir=tmp_path) as runtime:
         await runtime.chat("third")
     assert model.texts == ["first", "second", "third"]
@@ -202,7 +203,7 @@ async def test_the_wrong_type_is_a_clear_error():
     ids=["long", "empty", "attachment"],
 )
 async def test_a_message_past_the_limits_is_refused_and_not_stored(message, cause):
-    model = Script()
+    model = ScriptedModel()
     async with agent(model) as runtime:
         with pytest.raises(MessageError, match=cause):
             await runtime.handle_message(message)
@@ -211,7 +212,10 @@ async def test_a_message_past_the_limits_is_refused_and_not_stored(message, caus
 
 
 async def test_a_redelivered_message_is_answered_once():
-    model, message = Script(ModelError("down"), "first", "second"), Message(text="hi \ud83d\0")
+    model, message = (
+        ScriptedModel(ModelError("down"), "first", "second"),
+        Message(text="hi \ud83d\0"),
+    )
     async with agent(model) as runtime:
         with pytest.raises(ModelError):
             await runtime.handle_message(message)
@@ -231,7 +235,7 @@ async def test_a_redelivered_message_is_answered_once():
     ],
 )
 async def test_in_a_group_the_agent_answers_what_is_meant_for_it(fields, decision, expected):
-    async with agent(Script(*decision, "reply")) as runtime:
+    async with agent(ScriptedModel(*decision, "reply")) as runtime:
         assert (await runtime.handle_message(Message(is_group=True, **fields))).text == expected
 
 
@@ -240,7 +244,7 @@ async def test_pre_evaluators_can_rewrite_or_block_and_history_follows():
         text = ctx.message.text
         return Verdict(block=True) if text == "spam" else Verdict(text=text.replace("1234", "#"))
 
-    model = Script()
+    model = ScriptedModel()
     async with agent(
         model, Plugin(name="p", evaluators=[Evaluator(guard, phase="pre")])
     ) as runtime:
@@ -257,7 +261,7 @@ async def test_post_evaluators_do_not_hold_up_the_reply():
         await go.wait()
         seen.append(ctx.reply.text)
 
-    async with agent(Script(), Plugin(name="p", evaluators=[Evaluator(note)])) as runtime:
+    async with agent(ScriptedModel(), Plugin(name="p", evaluators=[Evaluator(note)])) as runtime:
         await runtime.chat("hi")
         go.set()
         await runtime.wait_until_idle()
@@ -271,7 +275,7 @@ async def test_events_tell_the_story_of_a_turn_and_of_a_failed_one():
         seen.append(ctx)
 
     listener = Plugin(name="p", events=dict.fromkeys([*EventType, "mine"], note))
-    async with agent(Script("ok", ModelError("down")), listener) as runtime:
+    async with agent(ScriptedModel("ok", ModelError("down")), listener) as runtime:
         reply = await runtime.chat("hi")
         with pytest.raises(ModelError):
             await runtime.chat("again")

@@ -3,7 +3,7 @@
 import anyio
 
 from eliza_core import Message
-from tests.support.agents import until
+from eliza_core.testing import wait_until
 
 
 async def recalled(runtime, text, **fields):
@@ -15,7 +15,7 @@ async def recalled(runtime, text, **fields):
 async def embedded(runtime, *, but=0):
     """Wait until every memory, `but` so many, has a vector of the current model."""
     index = runtime.get_service("recall")
-    await until(lambda: index.space)
+    await wait_until(lambda: index.space)
     query = {"model": index.space.model, "width": index.space.width, "limit": but + 1}
     with anyio.fail_after(60):
         while len(await runtime.storage.unembedded(**query)) > but:  # noqa: ASYNC110

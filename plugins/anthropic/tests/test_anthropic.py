@@ -19,9 +19,9 @@ from eliza_core import (
     TextRequest,
     ToolCall,
 )
+from eliza_core.testing import isolated_runtime
 from tests.providers.dialects.anthropic import CASES, event, message_events, stream
 from tests.providers.fake import KEY, Broken, Fail, Say
-from tests.support.agents import agent
 from tests.support.http import Answer, Server
 
 serve = CASES[0].serve
@@ -30,7 +30,7 @@ HELLO = list(message_events([{"type": "text", "text": "Hello there."}], "end_tur
 
 def connect(server, *plugins, **env):
     base = {"ANTHROPIC_BASE_URL": server.url, "CLAUDE_API_KEY": KEY, "ELIZA_MODEL_RETRIES": "0"}
-    return agent(*plugins, env=base | env, strict=True)
+    return isolated_runtime(*plugins, env=base | env, strict=True)
 
 
 def user(text):

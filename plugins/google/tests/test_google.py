@@ -17,9 +17,9 @@ from eliza_core import (
     TextRequest,
     Tool,
 )
+from eliza_core.testing import ScriptedModel, isolated_runtime, tool_call
 from tests.providers.dialects.google import CASES, UNSIGNED, camel, candidate, events
 from tests.providers.fake import KEY, Fail, Say
-from tests.support.agents import Script, agent, calls
 from tests.support.http import Answer, Server
 
 GENAI, VERTEX = CASES
@@ -49,7 +49,7 @@ async def weather(ctx, city: str):
 def connect(case, fake, *plugins, env=None, **options):
     tools = Plugin(name="tools", actions=[Action(weather)])
     env = case.env(fake) | {"ELIZA_MODEL_RETRIES": "0"} | (env or {})
-    return agent(tools, *plugins, env=env, strict=True, **options)
+    return isolated_runtime(tools, *plugins, env=env, strict=True, **options)
 
 
 async def ask(runtime, messages=HI, **options):
@@ -79,7 +79,7 @@ async def test_signatures_go_back_at_every_step_of_a_streamed_loop(case):
 @both
 @asyncio_only
 async def test_a_call_that_another_provider_made_gets_the_stand_in_signature(case):
-    first = Script(calls("weather", city="Oslo"), ModelError("down"))
+    first = ScriptedModel(tool_call("weather", city="Oslo"), ModelError("down"))
     env = {"MODEL_PROVIDER": "script", "MODEL_FALLBACKS": case.id}
     with case.serve(Say("Wet.")) as fake:
         async with connect(case, fake, first, env=env) as runtime:
@@ -187,7 +187,7 @@ async def test_many_texts_are_embedded_in_batches_and_in_order():
 @pytest.mark.parametrize("name", ["GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY"])
 async def test_the_other_names_of_the_key(name):
     with GENAI.serve(Say("ok")) as fake:
-        async with agent(env={name: KEY, "GOOGLE_BASE_URL": fake.url}) as runtime:
+        async with isolated_runtime(env={name: KEY, "GOOGLE_BASE_URL": fake.url}) as runtime:
             assert (await runtime.chat("hi")).text == "ok"
 
 

@@ -14,9 +14,9 @@ from eliza_core import (
     TextRequest,
     Tool,
 )
+from eliza_core.testing import isolated_runtime
 from tests.providers.dialects.ollama import Ollama, ndjson
 from tests.providers.fake import KEY, Broken, FakeModel, Say
-from tests.support.agents import agent
 from tests.support.http import Answer, Server
 
 HELLO = [ChatMessage(role="user", text="hi")]
@@ -28,7 +28,7 @@ def serve(*script, key=None):
 
 def connect(url, *plugins, config=None, **env):
     env = {"OLLAMA_BASE_URL": url, "ELIZA_MODEL_RETRIES": "0", **env}
-    return agent(*plugins, env=env, config=config)
+    return isolated_runtime(*plugins, env=env, config=config)
 
 
 async def weather(ctx, city: str):

@@ -21,9 +21,9 @@ from eliza_core import (
     ToolCall,
     Usage,
 )
+from eliza_core.testing import isolated_runtime
 from tests.providers.dialects.openai import CASES, USUAL, case, chat, sse
 from tests.providers.fake import KEY, FakeModel, Say
-from tests.support.agents import agent
 from tests.support.http import Answer, Server
 
 BY_ID = {each.id: each for each in CASES}
@@ -58,7 +58,9 @@ TOOLS = Plugin(name="tools", actions=[Action(weather)])
 
 
 async def ask(case, server, env=None, **request):
-    async with agent(env=case.env(server) | {"ELIZA_MODEL_RETRIES": "0"} | (env or {})) as runtime:
+    async with isolated_runtime(
+        env=case.env(server) | {"ELIZA_MODEL_RETRIES": "0"} | (env or {})
+    ) as runtime:
         request = TextRequest(**{"messages": HI, **request})
         return await runtime.use_model(ModelType.TEXT_LARGE, request)
 
@@ -82,7 +84,10 @@ def ended(**response):
 @stops_reading_early
 async def test_a_streamed_tool_loop_on_either_event_loop(case):
     with case.serve(Say(calls=[("weather", {"city": "Oslo"})]), Say("It is wet.")) as fake:
-        async with agent(TOOLS, env=case.env(fake)) as runtime, runtime.stream("hi") as stream:
+        async with (
+            isolated_runtime(TOOLS, env=case.env(fake)) as runtime,
+            runtime.stream("hi") as stream,
+        ):
             assert [piece async for piece in stream] == ["It is", " wet."]
     assert fake.asked[-1].messages[-1] == ("tool", "rain in Oslo")
 
@@ -91,7 +96,7 @@ async def test_a_streamed_tool_loop_on_either_event_loop(case):
 async def test_leaving_a_stream_early_spoils_no_later_call():
     case = BY_ID["groq"]
     with case.serve(Say("word " * 200), Say("ok")) as fake:
-        async with agent(env=case.env(fake)) as runtime:
+        async with isolated_runtime(env=case.env(fake)) as runtime:
             async with runtime.stream("hi") as stream:
                 async for _ in stream:
                     break
@@ -219,7 +224,7 @@ async def test_calls_that_share_an_index_stay_apart():
 async def test_many_texts_are_embedded_in_batches_and_in_order(provider):
     case, request = BY_ID[provider], EmbeddingRequest(texts=["x" * n for n in range(1, 101)])
     with case.serve() as fake:
-        async with agent(env=case.env(fake)) as runtime:
+        async with isolated_runtime(env=case.env(fake)) as runtime:
             response = await runtime.use_model(ModelType.TEXT_EMBEDDING, request)
     assert [vector[0] for vector in response.vectors] == list(range(1, 101))
     assert response.usage.input_tokens == 22
@@ -254,7 +259,9 @@ async def test_no_variable_of_the_process_reaches_a_request(name, monkeypatch):
         keyless = compatible_provider(
             name, base_url=f.base_url, large_model="m", key_required=False
         )
-        async with agent(env=provider.env(f)) if key else agent(keyless) as runtime:
+        async with (
+            isolated_runtime(env=provider.env(f)) if key else isolated_runtime(keyless) as runtime
+        ):
             assert (await runtime.chat("hi")).text == "ok"
     assert "poison" not in repr(f.requests).lower()
     assert trap.requests == []
@@ -283,7 +290,7 @@ async def test_the_base_url_picks_the_protocol(url, protocol, monkeypatch):
         return str(endpoint.protocol)
 
     monkeypatch.setattr("eliza_plugin_openai._plugin.answer", name_the_protocol)
-    async with agent(env={"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": url}) as runtime:
+    async with isolated_runtime(env={"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": url}) as runtime:
         assert (await runtime.chat("hi")).text == protocol
 
 
@@ -293,10 +300,10 @@ async def test_the_factory_makes_a_provider_with_its_own_settings():
         plugin = compatible_provider(
             "my-llm", base_url=fake.base_url, large_model="big", embedding_model="vec"
         )
-        async with agent(plugin) as runtime:
+        async with isolated_runtime(plugin) as runtime:
             assert runtime.reports["my-llm"].state == "needs-config"
         env = {"MY_LLM_API_KEY": KEY, "MY_LLM_LARGE_MODEL": "bigger"}
-        async with agent(plugin, env=env) as runtime:
+        async with isolated_runtime(plugin, env=env) as runtime:
             await runtime.use_model(ModelType.TEXT_SMALL, "hi")
             await runtime.use_model(ModelType.TEXT_EMBEDDING, "hi")
             assert runtime.model_provider(ModelType.IMAGE_DESCRIPTION) is None

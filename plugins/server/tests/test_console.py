@@ -23,7 +23,7 @@ from eliza_core import (
     Plugin,
     Provider,
 )
-from tests.support.agents import Script, agent, calls, until
+from eliza_core.testing import ScriptedModel, isolated_runtime, tool_call, wait_until
 
 # Without these, Chromium calls home at every start.
 OFFLINE = [
@@ -69,7 +69,7 @@ class Console:
 
     def start(self, *plugins, name="Eliza", listen=True, **env):
         env["ELIZA_PORT"] = str(self.port)
-        self.runtime = agent(
+        self.runtime = isolated_runtime(
             *plugins,
             env=env,
             character=Character(name=name),
@@ -118,7 +118,7 @@ def console(browser, tmp_path):
 def halting_model(go_on):
     async def answer(runtime, request):
         yield "The first half"
-        await until(go_on.is_set)
+        await wait_until(go_on.is_set)
         yield ", and the sécond."
 
     return Plugin(name="halting", models={ModelType.TEXT_LARGE: answer})
@@ -161,11 +161,11 @@ def test_an_action_shows_while_it_runs_and_then_in_the_waterfall(console):
 
     async def brew(ctx):
         """Make tea."""
-        await until(brewed.is_set)
+        await wait_until(brewed.is_set)
 
     menu = Provider(name="menu", get=lambda *arguments: "Tea")
     cafe = Plugin(name="cafe", actions=[Action(brew)], providers=[menu])
-    page = console.open(cafe, Script(calls("brew"), "Here you are."))
+    page = console.open(cafe, ScriptedModel(tool_call("brew"), "Here you are."))
     console.say("Tea, please")
     expect(page.locator(".action")).to_have_text("Running brew")
     brewed.set()
@@ -188,7 +188,7 @@ def test_an_action_shows_while_it_runs_and_then_in_the_waterfall(console):
 
 
 def test_turns_from_elsewhere_appear_and_leave_the_reader_in_place(console):
-    page = console.open(Script("ok"))
+    page = console.open(ScriptedModel("ok"))
     console.say("first")
     expect(page.locator(".turn[open] .title")).to_have_text(["first"])
     console.say("second")
@@ -202,7 +202,7 @@ def test_turns_from_elsewhere_appear_and_leave_the_reader_in_place(console):
 
 
 def test_a_failed_turn_shows_its_remedy_and_gives_the_message_back(console):
-    page = console.open(Script(ModelError("the key is wrong", remedy="Get a new key.")))
+    page = console.open(ScriptedModel(ModelError("the key is wrong", remedy="Get a new key.")))
     console.say("hello")
     expect(page.get_by_role("log")).to_contain_text("Get a new key.")
     expect(console.box).to_have_value("hello")
@@ -232,7 +232,7 @@ def show_everywhere(console, text):
     provider = Provider(name=text, get=raising(text))
     noisy = [Plugin(name=name, providers=[provider]) for name in ("noisy", "twin")]
     broken = Plugin(name="broken", init=raising(text, text))
-    page = console.open(broken, *noisy, Script(text, ModelError(text)), name=text)
+    page = console.open(broken, *noisy, ScriptedModel(text, ModelError(text)), name=text)
     expect(page.get_by_role("heading", level=1)).to_have_text(text)
     log = page.get_by_role("log")
     console.say(text)
@@ -278,7 +278,7 @@ def test_nothing_scrolls_sideways_on_a_phone(console):
 
 def test_the_token_is_asked_for_until_right_and_kept_for_the_tab(console):
     with console.failed_requests():
-        page = console.open(Script("Welcome."), ELIZA_API_TOKEN=TOKEN)
+        page = console.open(ScriptedModel("Welcome."), ELIZA_API_TOKEN=TOKEN)
         field = page.get_by_label("Token", exact=True)
         expect(field).to_be_focused()
         page.keyboard.type("wrong\n")
@@ -296,12 +296,12 @@ def test_the_token_is_asked_for_until_right_and_kept_for_the_tab(console):
 
 
 def test_it_works_under_a_prefix_of_another_app(console):
-    console.start(Script("Mounted."), listen=False)
+    console.start(ScriptedModel("Mounted."), listen=False)
     app = Starlette(routes=[Mount("/agent", create_app(console.runtime))])
     server = uvicorn.Server(uvicorn.Config(app, port=console.port, log_config=None, ws="none"))
     serving = console.portal.start_task_soon(server.serve)
     try:
-        console.portal.call(until, lambda: server.started)
+        console.portal.call(wait_until, lambda: server.started)
         console.url += "agent/"
         console.page.goto(console.url)
         console.say("hello")
@@ -313,7 +313,7 @@ def test_it_works_under_a_prefix_of_another_app(console):
 
 
 def test_an_outage_is_shown_and_passes_by_itself(console):
-    page = console.open(Script("Back again."))
+    page = console.open(ScriptedModel("Back again."))
     status = page.get_by_role("status")
     expect(status).to_have_text("Ready")
     with console.failed_requests():
@@ -322,7 +322,7 @@ def test_an_outage_is_shown_and_passes_by_itself(console):
         expect(status).to_have_text("Offline")
         expect(page.get_by_role("alert")).to_contain_text("Check that it is running")
         expect(console.box).to_have_value("anyone there?")
-        console.start(Script("Back again."))
+        console.start(ScriptedModel("Back again."))
         expect(status).to_have_text("Ready")
         expect(page.get_by_role("alert")).to_be_hidden()
     console.box.press("Enter")

@@ -4,7 +4,7 @@ import pytest
 from eliza_plugin_server import create_app
 
 from eliza_core import Plugin, Response, Route
-from tests.support.agents import agent
+from eliza_core.testing import isolated_runtime
 from tests.support.server import BEARER, TOKEN, client_of, in_process
 
 GUARDED = [
@@ -53,7 +53,10 @@ async def test_the_token_guards_everything_but_the_console(sandbox):
 
 async def test_a_token_in_the_plugins_own_config_guards_a_mounted_app():
     config = {"plugins": {"entries": {"server": {"config": {"ELIZA_API_TOKEN": TOKEN}}}}}
-    async with agent("server", config=config) as runtime, client_of(create_app(runtime)) as client:
+    async with (
+        isolated_runtime("server", config=config) as runtime,
+        client_of(create_app(runtime)) as client,
+    ):
         assert (await client.get("/api/health")).status_code == 401
         assert (await client.get("/api/health", headers=BEARER)).status_code == 200
 

@@ -7,7 +7,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from eliza_core import Action, ModelError, ModelType, Plugin, Route, StorageError
-from tests.support.agents import Script, agent, calls
+from eliza_core.testing import ScriptedModel, isolated_runtime, tool_call
 from tests.support.server import BEARER, TOKEN, client_of, events, in_process
 
 CHAT_PATHS = ["/api/chat", "/api/chat/stream"]
@@ -32,7 +32,7 @@ async def texts(client, room="default"):
 
 
 async def test_rooms_are_kept_apart_and_a_client_cannot_choose_its_source():
-    async with in_process(Script("one", "two", "three")) as (runtime, client):
+    async with in_process(ScriptedModel("one", "two", "three")) as (runtime, client):
         await runtime.chat("private", room="a")
         answer = await client.post("/api/chat", json={"text": "hi", "room": "a", "source": "local"})
         await client.post("/api/chat", json={"text": "other"})
@@ -42,7 +42,7 @@ async def test_rooms_are_kept_apart_and_a_client_cannot_choose_its_source():
 
 
 async def test_a_retry_under_the_same_id_gets_the_stored_reply():
-    async with in_process(Script("first", "second")) as (_, client):
+    async with in_process(ScriptedModel("first", "second")) as (_, client):
         body = {"text": "hi", "id": 7}
         assert (await client.post("/api/chat", json=body)).json()["text"] == "first"
         assert events(await client.post("/api/chat/stream", json=body))[-1]["fullText"] == "first"
@@ -50,7 +50,7 @@ async def test_a_retry_under_the_same_id_gets_the_stored_reply():
 
 async def test_a_stream_shows_the_owners_actions_and_the_text():
     tools = Plugin(name="tools", actions=[Action(lambda ctx: "4", name="roll", description="Die")])
-    async with in_process(Script(calls("roll"), "a\n\nfour"), tools) as (_, client):
+    async with in_process(ScriptedModel(tool_call("roll"), "a\n\nfour"), tools) as (_, client):
         assert events(await client.post("/api/chat/stream", json={"text": "roll"})) == [
             {"type": "action", "name": "roll"},
             {"type": "token", "text": "a\n\nfour"},
@@ -72,7 +72,7 @@ async def test_bad_bodies_are_refused(path):
 
 
 async def test_a_failing_model_is_reported_without_secrets():
-    model = Script(ModelError(f"{TOKEN} is refused"))
+    model = ScriptedModel(ModelError(f"{TOKEN} is refused"))
     async with in_process(model, ELIZA_API_TOKEN=TOKEN) as (_, client):
         client.headers.update(BEARER)
         plain, streamed = [await client.post(path, json={"text": "hi"}) for path in CHAT_PATHS]
@@ -143,7 +143,7 @@ async def test_plugins_come_with_reasons_and_no_traceback():
 
 async def test_the_last_turns_of_every_source_are_kept_short(monkeypatch):
     monkeypatch.setattr("eliza_plugin_server._state._MAX_TURNS", 2)
-    async with in_process(Script("ok")) as (runtime, client):
+    async with in_process(ScriptedModel("ok")) as (runtime, client):
         await runtime.chat("forgotten")
         await runtime.chat("x" * 5000)
         await client.post("/api/chat", json={"text": "hi", "user": "ann"})
@@ -156,7 +156,7 @@ async def test_the_last_turns_of_every_source_are_kept_short(monkeypatch):
 
 async def test_the_app_works_under_a_prefix_while_the_plugin_runs():
     echo = Route(path="/{word}", handler=lambda ctx: ctx.params["word"] + ctx.request.query["q"])
-    runtime = agent("server", Script("ok"), Plugin(name="echo", routes=[echo]))
+    runtime = isolated_runtime("server", ScriptedModel("ok"), Plugin(name="echo", routes=[echo]))
     async with client_of(Starlette(routes=[Mount("/bot", create_app(runtime))])) as client:
         assert (await client.get("/bot/api/health")).status_code == 503
         async with runtime:
@@ -170,7 +170,7 @@ async def test_the_app_works_under_a_prefix_while_the_plugin_runs():
 
 
 async def test_without_the_plugin_the_app_says_what_to_do():
-    async with agent() as runtime, client_of(create_app(runtime)) as client:
+    async with isolated_runtime() as runtime, client_of(create_app(runtime)) as client:
         response = await client.post("/api/chat", json={"text": "hi"})
     assert response.status_code == 503
     assert 'plugins=["server"]' in response.json()["error"]

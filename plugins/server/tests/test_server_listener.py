@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 from eliza_core import ModelType, Plugin
-from tests.support.agents import agent, until
+from eliza_core.testing import isolated_runtime, wait_until
 from tests.support.command import Command
 from tests.support.server import listening
 
@@ -49,7 +49,7 @@ async def test_it_names_its_address_and_leaves_the_process_alone(capsys):
 
 @pytest.mark.parametrize("key", ["ELIZA_PORT", "ELIZA_API_TOKEN", "ELIZA_API_BIND"])
 async def test_each_setting_switches_it_on(key):
-    async with agent(env={key: "12345678"}) as runtime:
+    async with isolated_runtime(env={key: "12345678"}) as runtime:
         assert "server" in runtime.plugins
 
 
@@ -129,7 +129,7 @@ async def test_it_stops_with_a_stream_open_and_a_client_stalled(caplog):
     ):
         await stalled.send(post("/api/chat", "{", missing=10))
         await reader.send(post("/api/chat/stream", '{"text": "hi"}'))
-        await until(lambda: asked)
+        await wait_until(lambda: asked)
         await runtime.stop()
         assert b'"type": "error"' in b"".join([piece async for piece in reader])
         with pytest.raises((anyio.EndOfStream, anyio.BrokenResourceError)):

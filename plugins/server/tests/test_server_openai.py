@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from eliza_core import ModelError, ModelType, Plugin
-from tests.support.agents import Script
+from eliza_core.testing import ScriptedModel
 from tests.support.server import TOKEN, listening
 
 both_ways = pytest.mark.parametrize("stream", [False, True])
@@ -48,7 +48,7 @@ async def rooms(client):
 
 @both_ways
 async def test_conversations_go_on_branch_and_stay_apart(stream):
-    model = Script("A", "B", "C", "D", "E")
+    model = ScriptedModel("A", "B", "C", "D", "E")
     async with connected(model) as client:
         assert await ask(client, "one", stream=stream) == "A"
         assert await ask(client, "unrelated", stream=stream) == "B"
@@ -69,7 +69,7 @@ async def test_conversations_go_on_branch_and_stay_apart(stream):
     [({"user": "ann"}, "user:ann"), ({"user": "ann", "metadata": {"conversation_id": "c"}}, "c")],
 )
 async def test_a_named_room_remembers(naming, room):
-    model = Script("ok")
+    model = ScriptedModel("ok")
     async with connected(model) as client:
         await ask(client, "before", "earlier", "one", **naming)
         await ask(client, "two", **naming)
@@ -80,7 +80,7 @@ async def test_a_named_room_remembers(naming, room):
 
 @both_ways
 async def test_a_system_message_holds_for_its_own_request(stream):
-    model = Script()
+    model = ScriptedModel()
     async with connected(model) as client:
         await ask(client, "hi", system="Answer in Welsh.", user="ann", stream=stream)
         await ask(client, "hi", user="ann", stream=stream)
@@ -96,7 +96,7 @@ async def test_an_image_becomes_an_attachment():
     def describe(runtime, request):
         return f"{request.media_type} of {request.data.decode()}"
 
-    model = Script()
+    model = ScriptedModel()
     eyes = Plugin(name="eyes", models={ModelType.IMAGE_DESCRIPTION: describe})
     async with connected(model, eyes) as client:
         await ask(client, [{"type": "text", "text": "What?"}, image("data:image/png;base64,Y2F0")])
@@ -127,7 +127,7 @@ async def test_refusals_have_openais_shape():
 
 @both_ways
 async def test_a_failed_turn_raises_and_is_not_repeated(stream):
-    async with connected(Script(ModelError("out of credit"))) as client:
+    async with connected(ScriptedModel(ModelError("out of credit"))) as client:
         with pytest.raises(openai.APIError, match="out of credit"):
             await ask(client, "hi", stream=stream)
         assert len(await rooms(client)) == 1

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.agents import Script, agent
+from eliza_core.testing import ScriptedModel, isolated_runtime
 from tests.support.telegram import FakeTelegram
 
 
@@ -13,7 +13,7 @@ def telegram():
 @pytest.fixture
 def model():
     """A model that repeats the last message."""
-    return Script(lambda request: f"re {request.messages[-1].text}")
+    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
 
 
 @pytest.fixture
@@ -21,6 +21,8 @@ def serve(telegram, model):
     """`serve(*plugins, env=...)` is an agent that the fake's token has switched on."""
 
     def build(*plugins, env=None, **options):
-        return agent(*plugins, model, env=telegram.env | (env or {}), listen=True, **options)
+        return isolated_runtime(
+            *plugins, model, env=telegram.env | (env or {}), listen=True, **options
+        )
 
     return build

@@ -3,7 +3,7 @@
 import pytest
 
 from eliza_core import Action, Plugin
-from tests.support.agents import Script, until
+from eliza_core.testing import ScriptedModel, wait_until
 from tests.support.telegram import GROUP, OWNER, USERNAME, person, styled
 
 
@@ -28,9 +28,9 @@ async def test_a_private_chat_with_files_never_shows_the_token(telegram, serve, 
         telegram.say(document=telegram.file(b"a list", file_name="a.txt", mime_type="text/plain"))
         telegram.say("lost", document={"file_id": "gone", "file_unique_id": "gone"})
         telegram.say(f"my token is {telegram.token}")
-        await until(lambda: len(telegram.sent) == 5 and not telegram.pending)
+        await wait_until(lambda: len(telegram.sent) == 5 and not telegram.pending)
         await runtime.get_service("telegram").post(str(OWNER), f"posted {telegram.token}")
-        await until(lambda: len(telegram.sent) == 6)
+        await wait_until(lambda: len(telegram.sent) == 6)
     expected = ["re Hello", "picture of cats", "a list", "not be downloaded", "my token", "posted"]
     assert all(part in text for part, text in zip(expected, telegram.texts, strict=True))
     assert {message["chat_id"] for message in telegram.sent} == {OWNER}
@@ -45,7 +45,7 @@ async def test_start_tells_a_stranger_their_id_and_runs_an_action_of_that_name(
     async with serve(own, env={"TELEGRAM_ALLOW_FROM": f"tg:{OWNER},@User77"}) as runtime:
         telegram.say("/start", user=77)
         telegram.say("/start")
-        await until(lambda: len(telegram.sent) == 2)
+        await wait_until(lambda: len(telegram.sent) == 2)
         assert "@User77 in TELEGRAM_ALLOW_FROM" in str(runtime.reports["telegram"].warnings)
     texts = {message["chat_id"]: message["text"] for message in telegram.sent}
     assert "add your id, 77, to TELEGRAM_ALLOW_FROM" in texts[77]
@@ -59,7 +59,7 @@ async def test_in_a_group_it_answers_what_is_meant_for_it(telegram, serve, caplo
     async def decline(runtime, request):
         return "IGNORE"
 
-    talker = Script(answer, name="talker", priority=1)
+    talker = ScriptedModel(answer, name="talker", priority=1)
     judge = Plugin(name="judge", priority=2, models={"TEXT_SMALL": decline})
     earlier = telegram.update("earlier", chat=GROUP, **{"from": telegram.bot})["message"]
     opening = earlier | {"forum_topic_created": {"name": "Tea", "icon_color": 1}}
@@ -80,7 +80,7 @@ async def test_in_a_group_it_answers_what_is_meant_for_it(telegram, serve, caplo
             ("you there", {"entities": by_name}),
         ]:
             telegram.say(text, chat=GROUP, **fields)
-        await until(lambda: "you there" in telegram.texts)
+        await wait_until(lambda: "you there" in telegram.texts)
     assert telegram.texts == [first["text"], "a reply", "owner", "owner", "you there"]
     assert telegram.sent[0]["reply_parameters"]["message_id"] == first["message_id"]
     assert not any("message_thread_id" in message for message in telegram.sent)
@@ -92,19 +92,19 @@ async def test_an_anonymous_sender_is_never_an_owner(telegram, serve):
     env = {"TELEGRAM_ALLOW_FROM": f"{OWNER},{GROUP}", "TELEGRAM_GROUP_POLICY": "open"}
     async with serve(TOOLS, env=env):
         telegram.say("/whoami", chat=GROUP, sender_chat={"id": GROUP, "type": "supergroup"})
-        await until(lambda: telegram.sent)
+        await wait_until(lambda: telegram.sent)
     assert telegram.texts == ["guest"]
 
 
 async def test_a_topic_has_its_own_history_typing_and_replies(telegram, serve):
     async def after_typing(request):
-        await until(lambda: telegram.called("sendChatAction"))
+        await wait_until(lambda: telegram.called("sendChatAction"))
         yield str(len(request.messages))
 
-    async with serve(Script(after_typing, name="slow", priority=1)):
+    async with serve(ScriptedModel(after_typing, name="slow", priority=1)):
         for number, topic in enumerate((7, 8, 7), start=1):
             telegram.say(f"@{USERNAME} hi", chat=GROUP, topic=topic)
-            await until(lambda number=number: len(telegram.sent) == number)
+            await wait_until(lambda number=number: len(telegram.sent) == number)
     answers = [(message["message_thread_id"], message["text"]) for message in telegram.sent]
     assert answers == [(7, "1"), (8, "1"), (7, "3")]
     typing = {"chat_id": str(GROUP), "message_thread_id": 7, "action": "typing"}
@@ -117,16 +117,18 @@ async def test_a_group_that_becomes_a_supergroup_is_still_heard_and_reached(tele
         telegram.say("/whoami", user=5, chat=-55)
         telegram.say(user=5, chat=GROUP, migrate_from_chat_id=-55)
         telegram.say(f"/whoami@{USERNAME}", user=5, chat=GROUP)
-        await until(lambda: len(telegram.sent) == 2)
+        await wait_until(lambda: len(telegram.sent) == 2)
     assert [(each["chat_id"], each["text"]) for each in telegram.sent] == [(GROUP, "guest")] * 2
 
 
 async def test_long_replies_are_split_in_utf16_units_and_code_stays_code(telegram, serve):
     code = "\n".join(f"value_{number} = '*😀*'" for number in range(400))
-    async with serve(Script("😀" * 5000, f"```python\n{code}\n```", "end", name="l", priority=1)):
+    async with serve(
+        ScriptedModel("😀" * 5000, f"```python\n{code}\n```", "end", name="l", priority=1)
+    ):
         for text in ("emoji", "code", "end"):
             telegram.say(text)
-        await until(lambda: "end" in telegram.texts)
+        await wait_until(lambda: "end" in telegram.texts)
     assert "".join(telegram.texts[:3]) == "😀" * 5000
     first, second = telegram.sent[3:-1]
     assert first["text"] + second["text"] == code
@@ -141,7 +143,7 @@ async def test_plain_text_is_the_fallback_for_a_markup_error_alone(telegram, ser
     async with serve():
         for text in ("**one**", "**two**", "**three** user_id"):
             telegram.say(text)
-        await until(lambda: len(telegram.sent) == 2)
+        await wait_until(lambda: len(telegram.sent) == 2)
     assert [(each["text"], styled(each)) for each in telegram.sent] == [
         ("re two", []),
         ("re three user_id", [("bold", "three")]),

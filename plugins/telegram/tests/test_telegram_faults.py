@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.agents import agent, until
+from eliza_core.testing import isolated_runtime, wait_until as eventually
 from tests.support.command import Command, wait_until
 from tests.support.telegram import OWNER, FakeTelegram
 
@@ -15,33 +15,33 @@ async def test_a_429_silences_that_chat_and_the_reply_follows(telegram, serve):
     telegram.rate_limit_next_send(1)
     async with serve(env={"TELEGRAM_DM_POLICY": "open"}) as runtime:
         telegram.say("one")
-        await until(lambda: "429" in warnings(runtime))
+        await eventually(lambda: "429" in warnings(runtime))
         telegram.too_early.clear()  # Typing may have been on its way.
         telegram.say("two")
         telegram.say("elsewhere", user=5)
-        await until(lambda: len(telegram.sent) == 3)
+        await eventually(lambda: len(telegram.sent) == 3)
     assert [m["text"] for m in telegram.sent if m["chat_id"] == OWNER] == ["re one", "re two"]
     assert telegram.too_early == []
 
 
 async def test_a_restart_during_a_poll_meets_no_conflict(telegram, serve, tmp_path, caplog):
     async with serve(state_dir=tmp_path) as old:
-        await until(lambda: telegram.is_polled)
+        await eventually(lambda: telegram.is_polled)
         async with serve(state_dir=tmp_path) as new:
-            await until(lambda: "another process" in warnings(new))
+            await eventually(lambda: "another process" in warnings(new))
             assert len(telegram.called("getUpdates")) == 1
             await old.stop()
             telegram.say("hi")
-            await until(lambda: telegram.sent)
+            await eventually(lambda: telegram.sent)
     assert telegram.texts == ["re hi"]
     assert "409" not in caplog.text
 
 
 async def test_a_rival_poller_is_reported_and_not_fought(telegram, serve):
     async with serve() as first:
-        await until(lambda: telegram.is_polled)
+        await eventually(lambda: telegram.is_polled)
         async with serve():
-            await until(lambda: "Another program polls" in warnings(first))
+            await eventually(lambda: "Another program polls" in warnings(first))
             assert len(telegram.called("getUpdates")) == 2
 
 
@@ -49,10 +49,10 @@ async def test_a_leftover_webhook_is_explained_and_left(telegram, serve, monkeyp
     monkeypatch.setattr("eliza_plugin_telegram._api._CONFLICT_SECONDS", 0)
     telegram.webhook = {"url": "https://other.example/hook"}
     async with serve() as runtime:
-        await until(lambda: "The bot has a webhook" in warnings(runtime))
+        await eventually(lambda: "The bot has a webhook" in warnings(runtime))
         telegram.webhook = {}
         telegram.say("hi")
-        await until(lambda: telegram.sent)
+        await eventually(lambda: telegram.sent)
     assert not telegram.called("deleteWebhook")
 
 
@@ -61,13 +61,13 @@ async def test_outages_and_repeats_lose_and_double_nothing(telegram, serve):
     telegram.refuse_next("sendMessage", 500, "Internal Server Error")
     async with serve() as runtime:
         telegram.say("one")
-        await until(lambda: telegram.sent and not telegram.pending)
+        await eventually(lambda: telegram.sent and not telegram.pending)
         telegram.redeliver()
-        await until(lambda: telegram.is_polled and not telegram.pending)
+        await eventually(lambda: telegram.is_polled and not telegram.pending)
         telegram.drop_connections()
-        await until(lambda: "RemoteProtocolError" in warnings(runtime))
+        await eventually(lambda: "RemoteProtocolError" in warnings(runtime))
         telegram.say("two")
-        await until(lambda: "re two" in telegram.texts)
+        await eventually(lambda: "re two" in telegram.texts)
     assert telegram.texts == ["re one", "re two"]
 
 
@@ -80,7 +80,7 @@ async def test_malformed_updates_are_logged_and_acknowledged(telegram, serve, ca
             telegram.push(message=message)
         telegram.push(edited_message=good)
         telegram.say("fine")
-        await until(lambda: telegram.sent and not telegram.pending)
+        await eventually(lambda: telegram.sent and not telegram.pending)
     assert telegram.texts == ["re fine"]
     assert caplog.text.count("skipped the malformed update") == len(faults) + 2
 
@@ -89,10 +89,10 @@ async def test_a_user_who_blocks_the_bot_holds_up_nobody(telegram, serve):
     telegram.blocked.add(OWNER)
     async with serve() as runtime:
         telegram.say("one")
-        await until(lambda: "blocked by the user" in warnings(runtime))
+        await eventually(lambda: "blocked by the user" in warnings(runtime))
         telegram.blocked.clear()
         telegram.say("two")
-        await until(lambda: telegram.sent)
+        await eventually(lambda: telegram.sent)
     assert telegram.texts == ["re two"]
 
 
@@ -107,7 +107,7 @@ async def test_a_user_who_blocks_the_bot_holds_up_nobody(telegram, serve):
 )
 async def test_a_wrong_setting_stops_the_connector_and_is_named(telegram, serve, env, named):
     async with serve(env=env) as runtime:
-        await until(lambda: runtime.reports["telegram"].state == "degraded")
+        await eventually(lambda: runtime.reports["telegram"].state == "degraded")
         report = runtime.reports["telegram"]
         assert named in report.reason + report.remedy
         assert (await runtime.chat("hi")).text == "re hi"
@@ -121,8 +121,8 @@ async def test_a_wrong_setting_stops_the_connector_and_is_named(telegram, serve,
 async def test_group_privacy_is_pointed_out(privacy, policy, warned, caplog):
     with FakeTelegram(privacy=privacy) as telegram:
         env = telegram.env | {"TELEGRAM_GROUP_POLICY": policy}
-        async with agent(env=env, listen=True) as runtime:
-            await until(lambda: telegram.is_polled)
+        async with isolated_runtime(env=env, listen=True) as runtime:
+            await eventually(lambda: telegram.is_polled)
             assert ("/setprivacy" in warnings(runtime)) == warned
     assert ("/setprivacy" in caplog.text) == warned
 

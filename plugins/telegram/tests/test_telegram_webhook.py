@@ -4,7 +4,7 @@ import httpx2
 import pytest
 
 from eliza_core import Request
-from tests.support.agents import until
+from eliza_core.testing import wait_until
 
 URL, SECRET = "https://bot.example/telegram/webhook", "s3cret-of_the-webhook"
 ENV = {"TELEGRAM_WEBHOOK_URL": URL, "TELEGRAM_WEBHOOK_SECRET": SECRET}
@@ -21,12 +21,12 @@ async def deliver(runtime, body, secret=SECRET):
 async def test_only_a_call_with_the_secret_is_heard_and_only_once(telegram, serve, sandbox):
     forged, one, two = (json.dumps(telegram.update(text)) for text in ("forged", "one", "two"))
     async with serve(env=ENV | {"ELIZA_SANDBOX_MODE": sandbox}) as runtime:
-        await until(lambda: telegram.webhook)
+        await wait_until(lambda: telegram.webhook)
         for secret in (None, "", SECRET[:-1], "é"):
             assert await deliver(runtime, forged, secret) == 401
         statuses = [await deliver(runtime, body) for body in ("{", "[]", one, one, two)]
         assert statuses == [400, 200, 200, 200, 200]
-        await until(lambda: "re two" in telegram.texts)
+        await wait_until(lambda: "re two" in telegram.texts)
     assert telegram.texts == ["re one", "re two"]
     assert (telegram.webhook["url"], telegram.webhook["secret_token"]) == (URL, SECRET)
     assert not telegram.called("getUpdates")
@@ -41,7 +41,7 @@ async def test_a_missing_server_and_failed_deliveries_are_reported(telegram, ser
     telegram.say("stuck")
     telegram.webhook_error = "Connection refused"
     async with serve(env=ENV) as runtime:
-        await until(lambda: "Connection refused" in str(runtime.reports["telegram"].warnings))
+        await wait_until(lambda: "Connection refused" in str(runtime.reports["telegram"].warnings))
         assert "server plugin is not active" in str(runtime.reports["telegram"].warnings)
 
 
@@ -51,11 +51,11 @@ async def test_the_server_plugin_lets_telegram_in_through_a_proxy(telegram, serv
     env = ENV | server | {"ELIZA_PORT": "0", "ELIZA_API_BIND": "127.0.0.1"}
     proxied = {"Host": "bot.example", "X-Forwarded-For": "192.0.2.1"}
     async with serve(env=env) as runtime, httpx2.AsyncClient(headers=proxied) as client:
-        await until(lambda: telegram.webhook)
+        await wait_until(lambda: telegram.webhook)
         url = f"{runtime.get_service('server').url}/telegram/webhook"
         assert (await client.post(url, json=telegram.update("forged"))).status_code == 401
         headers = {HEADER.title(): telegram.webhook["secret_token"]}
         assert (await client.post(url, json=telegram.update("hi"), headers=headers)).is_success
-        await until(lambda: telegram.sent)
+        await wait_until(lambda: telegram.sent)
         assert runtime.reports["telegram"].warnings == ()
     assert telegram.texts == ["re hi"]

@@ -1,4 +1,4 @@
-"""`eliza plugins`."""
+"""`eliza plugins list`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .invocation import (
+from ..invocation import (
     Invocation,
     character_option,
     config_option,
@@ -15,30 +15,25 @@ from .invocation import (
     pass_invocation,
     plugin_option,
 )
-from .terminal import notice, write_json, write_table
+from ..terminal import notice, write_json, write_table
 
 if TYPE_CHECKING:
-    from .._loading.survey import Row
+    from ..._loading.survey import Row
 
 
-@click.group()
-def plugins() -> None:
-    """See which plugins there are, and why each is on or off."""
-
-
-@plugins.command("list")
+@click.command("list")
 @json_option
 @plugin_option
 @character_option
 @config_option
 @debug_option
 @pass_invocation
-def list_plugins(invocation: Invocation, as_json: bool) -> None:
+def command(invocation: Invocation, as_json: bool) -> None:
     """List installed and missing plugins, without importing any."""
     import attrs
 
-    from .._boot.character_plugins import refusals
-    from .._boot.configuration import loader_for
+    from ..._boot.character_plugins import refusals
+    from ..._boot.configuration import loader_for
 
     configuration = invocation.configure()
     survey = loader_for(configuration, extra=invocation.plugins).survey()

@@ -1,0 +1,14 @@
+"""`eliza plugins`, one module per subcommand."""
+
+import click
+
+from ..lazy import LazyGroup
+
+_COMMANDS = {
+    "list": "plugins.list:command",
+}
+
+
+@click.group(cls=LazyGroup, lazy=_COMMANDS)
+def plugins() -> None:
+    """See which plugins there are, and why each is on or off."""

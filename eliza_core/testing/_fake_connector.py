@@ -1,0 +1,65 @@
+"""A chat service in memory."""
+
+from itertools import count
+from typing import Any
+
+import anyio
+
+from .._contracts.errors import NotRunningError
+from .._contracts.plugin import Plugin
+from ..connectors import Connector, Incoming, Outgoing, access_settings
+from ._waiting import wait_until
+
+OWNER = "owner"
+
+
+class FakeConnector:
+    """Brings messages in as a real connector does: through access, the inbox and the outbox.
+
+    Its id is `fake`. In an `isolated_runtime` the user `owner` is allowed, and the `FAKE_`
+    access settings can let others in. `sent` holds all that the agent has sent.
+    """
+
+    def __init__(self) -> None:
+        self.sent: list[Outgoing] = []
+        self._connector: Connector | None = None
+        self._ids = count(1)
+        fake = self
+
+        class InMemory(Connector):
+            service_type = "fake"
+
+            async def start(self) -> None:
+                fake._connector = self
+
+            async def login(self) -> str:
+                return "agent"
+
+            async def receive(self) -> None:
+                await anyio.sleep_forever()
+
+            async def send(self, outgoing: Outgoing) -> None:
+                fake.sent.append(outgoing)
+
+        self.plugin = Plugin(
+            name="fake",
+            description="A chat service in memory, for tests.",
+            services=[InMemory],
+            settings=access_settings("fake"),
+        )
+
+    async def say(self, text: str, *, user: str = OWNER, **fields: Any) -> None:
+        """Deliver a message. `fields` are those of `Incoming`; the room is the user's own."""
+        if self._connector is None:
+            raise NotRunningError(
+                "the fake connector has not started", remedy="Pass it to a runtime that listens."
+            )
+        defaults: dict[str, Any] = {"id": str(next(self._ids)), "room": user}
+        await self._connector.accept(Incoming(text=text, user=user, **defaults | fields))
+
+    async def ask(self, text: str, *, user: str = OWNER, **fields: Any) -> str:
+        """Deliver a message, and return the text of the next one that the agent sends."""
+        seen = len(self.sent)
+        await self.say(text, user=user, **fields)
+        await wait_until(lambda: len(self.sent) > seen)
+        return self.sent[seen].text
