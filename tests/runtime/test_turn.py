@@ -23,7 +23,7 @@ from eliza_core import (
     Verdict,
 )
 from eliza_core._runtime import rooms
-from eliza_core.testing import ScriptedModel, wait_until as eventually
+from eliza_core.testing import ScriptedModel, wait_until
 from tests.support.agents import agent
 
 
@@ -127,7 +127,7 @@ async def test_one_room_takes_turns_in_order_while_others_go_on():
         for text, room in [("1", "a"), ("2", "a"), ("3", "a"), ("x", "b")]:
             group.start_soon(runtime.handle_message, Message(text=text, room=room))
             await anyio.wait_all_tasks_blocked()
-        await eventually(lambda: len(gate.entered) == 2)
+        await wait_until(lambda: len(gate.entered) == 2)
         assert gate.entered == [["1"], ["x"]]
         gate.opened.set()
     assert gate.entered[-1] == ["1", "re 1", "2", "re 2", "3"]
@@ -138,7 +138,7 @@ async def test_a_full_queue_refuses_before_accepting(monkeypatch):
     gate = Gate()
     async with agent(gate) as runtime, anyio.create_task_group() as group:
         group.start_soon(runtime.chat, "first")
-        await eventually(lambda: gate.entered)
+        await wait_until(lambda: gate.entered)
         with pytest.raises(BusyError):
             await runtime.chat("refused")
         gate.opened.set()

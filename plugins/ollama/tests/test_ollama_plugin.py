@@ -48,7 +48,7 @@ async def test_the_base_url_as_people_write_it(ending):
 
 @pytest.mark.parametrize("url", ["localhost:11434", "http://", "http://localhost:port"])
 async def test_a_base_url_that_is_none_is_reported_at_start(url):
-    async with connect(url) as runtime:
+    async with isolated_runtime(env={"OLLAMA_BASE_URL": url}, strict=False) as runtime:
         assert "OLLAMA_BASE_URL is not an http" in runtime.reports["ollama"].reason
 
 

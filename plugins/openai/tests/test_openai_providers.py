@@ -300,7 +300,7 @@ async def test_the_factory_makes_a_provider_with_its_own_settings():
         plugin = compatible_provider(
             "my-llm", base_url=fake.base_url, large_model="big", embedding_model="vec"
         )
-        async with isolated_runtime(plugin) as runtime:
+        async with isolated_runtime(plugin, strict=False) as runtime:
             assert runtime.reports["my-llm"].state == "needs-config"
         env = {"MY_LLM_API_KEY": KEY, "MY_LLM_LARGE_MODEL": "bigger"}
         async with isolated_runtime(plugin, env=env) as runtime:

@@ -106,7 +106,7 @@ async def test_a_user_who_blocks_the_bot_holds_up_nobody(telegram, serve):
     ],
 )
 async def test_a_wrong_setting_stops_the_connector_and_is_named(telegram, serve, env, named):
-    async with serve(env=env) as runtime:
+    async with serve(env=env, strict=False) as runtime:
         await eventually(lambda: runtime.reports["telegram"].state == "degraded")
         report = runtime.reports["telegram"]
         assert named in report.reason + report.remedy
