@@ -1,7 +1,7 @@
 """eliza.json, read and checked."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -79,11 +79,15 @@ def load_config(source: ConfigSource) -> Config:
             remedy="Pass the path of an eliza.json, or a dict with the same keys.",
         )
     path = None if isinstance(source, Mapping) else absolute_path(source)
-    origin = str(path or "config")
     warnings: list[str] = []
     document = read_json5(path, warn=warnings.append) if path else source
-    document = assemble(document, path, warn=warnings.append)
-    warnings += check(document, CONFIG, origin=origin)
+    return checked_config(assemble(document, path, warn=warnings.append), path, warnings)
+
+
+def checked_config(document: object, path: Path | None, noticed: Iterable[str] = ()) -> Config:
+    """Check an assembled document. `noticed` are the warnings from reading it."""
+    origin = str(path or "config")
+    warnings = [*noticed, *check(document, CONFIG, origin=origin)]
     data = cast("dict[str, Any]", document)
     if "connectors" in data and data.get("channels"):
         warnings.append(f"{origin}: channels is ignored beside connectors. Move its entries there.")

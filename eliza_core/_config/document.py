@@ -39,8 +39,10 @@ def read_json5(path: Path, *, warn: Callable[[str], None]) -> object:
 
     `warn` hears of repeated keys. Raises `ConfigError`, which never quotes the file's content.
     """
-    text = _decode(_read(path), path)
+    return parse_json5(decode(read_bytes(path), path), path, warn=warn)
 
+
+def parse_json5(text: str, path: Path, *, warn: Callable[[str], None]) -> object:
     import pyjson5
 
     try:
@@ -60,7 +62,7 @@ def read_json5(path: Path, *, warn: Callable[[str], None]) -> object:
     raise _syntax_error(complaint, text, path)
 
 
-def _read(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         mode = path.stat().st_mode
         if not stat.S_ISREG(mode):  # Opening a pipe could wait for ever.
@@ -85,7 +87,7 @@ def _read(path: Path) -> bytes:
     return content
 
 
-def _decode(content: bytes, path: Path) -> str:
+def decode(content: bytes, path: Path) -> str:
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     encoding = "UTF-16" if wide else "UTF-8"
     content = content.removeprefix(codecs.BOM_UTF8)

@@ -1,23 +1,15 @@
 """Finding the keys that an object holds twice, of which the parser keeps only the last."""
 
-import re
 from collections.abc import Iterator
 
-_TOKEN = re.compile(
-    r"""
-      //[^\r\n\u2028\u2029]* | /\*.*?\*/
-    | (?P<word> "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' | [^\s{}\[\]:,"'/]+ )
-    | [{}:]
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+from .syntax import tokens
 
 
 def repeated_keys(text: str) -> Iterator[tuple[str, int]]:
     """Yield each repetition of a key in valid JSON5, with its offset. Escapes are not decoded."""
     objects: list[set[str]] = []
     key, offset = "", 0
-    for token in _TOKEN.finditer(text):
+    for token in tokens(text):
         if word := token["word"]:
             key, offset = word[1:-1] if word[0] in "\"'" else word, token.start()
         elif token[0] == "{":

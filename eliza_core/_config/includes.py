@@ -11,7 +11,7 @@ from .locations import absolute_path
 
 MAX_INCLUDES = 1000
 _MAX_NUMBER_BITS = 1024
-_INCLUDE = "$include"
+INCLUDE = "$include"
 
 
 def assemble(document: object, path: Path | None, *, warn: Callable[[str], None]) -> object:
@@ -28,16 +28,33 @@ def without_includes(document: object, path: Path, *, warn: Callable[[str], None
     return _without_nulls(_Assembly(warn, follow=False).copy(document, (path,), 1))
 
 
+def trace(document: object, path: Path) -> object:
+    """Like `assemble`, but with the file that gave each plain value in that value's place."""
+    assembly = _Assembly(lambda warning: None, follow=True, trace=True)
+    return _without_nulls(assembly.copy(document, (path,), 1))
+
+
+def files_of(traced: object) -> list[Path]:
+    """Return the files in any part of what `trace` gave."""
+    if not isinstance(traced, dict | list):
+        return [traced] if isinstance(traced, Path) else []
+    parts = traced.values() if isinstance(traced, dict) else traced
+    return list(dict.fromkeys(file for part in parts for file in files_of(part)))
+
+
 class _Assembly:
     """Counts what is read, since ten levels of files that each include ten would never end."""
 
-    def __init__(self, warn: Callable[[str], None], *, follow: bool) -> None:
+    def __init__(self, warn: Callable[[str], None], *, follow: bool, trace: bool = False) -> None:
+        self._trace = trace
         self._warn = warn
         self._follow = follow
         self._files = 0
         self._bytes = 0
 
     def copy(self, value: object, chain: tuple[Path, ...], depth: int) -> object:
+        if self._trace and not isinstance(value, Mapping | list | None):
+            return chain[-1]
         if isinstance(value, int) and value.bit_length() > _MAX_NUMBER_BITS:
             raise _error(chain, "a number is too large", "Put it in quotes.")
         if isinstance(value, float) and value.is_integer():
@@ -49,27 +66,28 @@ class _Assembly:
         if not isinstance(value, Mapping):
             return [self.copy(item, chain, depth + 1) for item in value]
         own = {str(key): self.copy(item, chain, depth + 1) for key, item in value.items()}
-        if _INCLUDE not in own:
+        if INCLUDE not in own:
             return own
-        names = own.pop(_INCLUDE)
+        del own[INCLUDE]
         if not self._follow:
-            self._warn(f"{_origin(chain)}: {_INCLUDE} is ignored here. Copy in what it names.")
+            self._warn(f"{_origin(chain)}: {INCLUDE} is ignored here. Copy in what it names.")
             return own
-        included = self._include_all(names, chain, depth)
+        included = self._include_all(value[INCLUDE], chain, depth)
         if own and not isinstance(included, dict):
             raise _error(
                 chain,
-                f"{_INCLUDE} has keys beside it, but what it names is not an object",
+                f"{INCLUDE} has keys beside it, but what it names is not an object",
                 "Remove the other keys, or include an object.",
             )
         return _merge(included, own) if own else included
 
     def _include_all(self, names: object, chain: tuple[Path, ...], depth: int) -> object:
         merged: object = {}
-        for name in names if isinstance(names, list) else [names]:
+        for given in names if isinstance(names, list | tuple) else [names]:
+            name = os.fspath(given) if isinstance(given, os.PathLike) else given
             if not isinstance(name, str) or not name.strip():
                 raise _error(
-                    chain, f"{_INCLUDE} must be a path or a list of paths", "Correct its value."
+                    chain, f"{INCLUDE} must be a path or a list of paths", "Correct its value."
                 )
             path = absolute_path(name, base=chain[-1].parent if chain else None)
             merged = _merge(merged, self.copy(self._read(path, chain), (*chain, path), depth))

@@ -1,6 +1,6 @@
 """Checking a parsed document against a description of the keys that we use."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -52,17 +52,32 @@ def check(document: object, shape: Shape, *, origin: str) -> tuple[str, ...]:
     Faults name the kind of value found and never the value, which could be a secret.
     """
     strangers: list[tuple[str, str, Shape]] = []
-    faults = list(islice(_faults(document, shape, "", strangers), _MAX_FAULTS + 1))
-    if len(faults) > _MAX_FAULTS:
-        faults[-1] = "and more"
-    if faults:
-        remedy = "Correct the value." if len(faults) == 1 else "Correct these values."
-        raise ConfigError(f"{origin}: {'; '.join(faults)}", remedy=remedy)
+    found = list(islice(_faults(document, shape, "", strangers), _MAX_FAULTS + 1))
+    if len(found) > _MAX_FAULTS:
+        found[-1] = "and more"
+    if found:
+        remedy = "Correct the value." if len(found) == 1 else "Correct these values."
+        raise ConfigError(f"{origin}: {'; '.join(found)}", remedy=remedy)
     return tuple(
         f"{origin}: {where} looks misspelt. Did you mean {meant}?"
         for where, key, parent in strangers[:_MAX_SPELLING_CHECKS]
         if (meant := _closest(key, [*parent.fields, *parent.spellings]))
     )
+
+
+def faults(document: object, shape: Shape) -> Iterator[str]:
+    """Yield each fault that `check` would report. It starts with its key."""
+    return _faults(document, shape, "", [])
+
+
+def shape_at(shape: Shape, key: Iterable[str | int]) -> Shape | None:
+    """Return what `key` may hold, or None if that is not laid down."""
+    for step in key:
+        inner = shape.items if isinstance(step, int) else shape.fields.get(step, shape.others)
+        if inner is None:
+            return None
+        shape = inner
+    return shape
 
 
 def _faults(

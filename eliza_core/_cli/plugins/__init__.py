@@ -6,6 +6,9 @@ from ..lazy import LazyGroup
 
 _COMMANDS = {
     "list": "plugins.list:command",
+    "enable": "plugins.switch:enable",
+    "disable": "plugins.switch:disable",
+    "new": "plugins.new:command",
 }
 
 
