@@ -6,6 +6,8 @@ from ..lazy import LazyGroup
 
 _COMMANDS = {
     "list": "plugins.list:command",
+    "why": "plugins.why:command",
+    "show": "plugins.show:command",
     "enable": "plugins.switch:enable",
     "disable": "plugins.switch:disable",
     "new": "plugins.new:command",
