@@ -22,6 +22,7 @@ _NAMES = {
         "Verdict",
     ],
     "_contracts.errors": [
+        "ActionError",
         "BusyError",
         "ConfigError",
         "ElizaError",

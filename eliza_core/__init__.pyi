@@ -17,6 +17,7 @@ from ._contracts.components import (
     Verdict as Verdict,
 )
 from ._contracts.errors import (
+    ActionError as ActionError,
     BusyError as BusyError,
     ConfigError as ConfigError,
     ElizaError as ElizaError,

@@ -25,6 +25,10 @@ class PermanentError(ElizaError):
     """Raised by a plugin for a fault that a retry cannot cure, such as a wrong password."""
 
 
+class ActionError(ElizaError):
+    """Raised by an action to refuse a request: a failed result, and no fault of the plugin's."""
+
+
 class StorageError(ElizaError):
     """The storage cannot be opened, read or written."""
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from types import ModuleType
 
@@ -18,7 +18,7 @@ from .discovery import Candidate
 from .exports import Export
 from .hooks import Hooks
 from .importing import Importer
-from .precedence import label
+from .precedence import Contest, label
 from .selection import Wish
 from .survey import Plan
 
@@ -45,6 +45,10 @@ class Assembly:
                 if errors := self._plan.displace(unneeded):
                     raise errors[0]
         self._load_with_dependencies(self._plan.asked)
+
+    def run_alone(self, id: str) -> PluginReport:
+        """Load one plugin, without what it depends on."""
+        return self._load(id)
 
     def plugins(self) -> dict[str, Plugin]:
         return {id: self._plugins[id] for id in self._plan.asked if id in self._plugins}
@@ -74,9 +78,7 @@ class Assembly:
             remedy=row.remedy,
             distribution=row.distribution,
             version=row.version,
-            warnings=tuple(f"it shadows {label(each)}" for each in contest.shadowed)
-            if contest
-            else (),
+            warnings=tuple(_shadow_warnings(contest)) if contest else (),
         )
         if row.state is PluginState.FAILED and not row.selected:
             # Nobody wants it, so its fault must not count against a strict start.
@@ -128,3 +130,9 @@ class Assembly:
                 remedy="Correct or update the plugin, or add it to plugins.deny.",
             )
         return plugin
+
+
+def _shadow_warnings(contest: Contest) -> Iterator[str]:
+    """An object that was passed in is meant to win: often it is the installed plugin itself."""
+    if contest.leaders[0].origin != "plugins=":
+        yield from (f"it shadows {label(each)}" for each in contest.shadowed)

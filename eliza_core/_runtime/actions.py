@@ -11,7 +11,7 @@ from attrs import evolve
 
 from .._contracts.components import Action, ActionContext, ActionResult, State
 from .._contracts.deadlines import ACTION_TIMEOUT, PROVIDER_TIMEOUT
-from .._contracts.errors import PluginError
+from .._contracts.errors import ActionError, ElizaError, PluginError
 from .._contracts.events import EventType
 from .._contracts.limits import MAX_MESSAGE_BYTES
 from .._contracts.messages import Message
@@ -93,17 +93,24 @@ class TurnActions:
     async def _call_handler(
         self, slot: Slot, action: Action, arguments: dict[str, Any]
     ) -> ActionResult:
+        boundary, handler = self._engine.boundary, partial(action.handler, **arguments)
+
+        async def job(_: object) -> ActionResult:
+            try:
+                return _as_result(await boundary.invoke(slot, handler, self._context(slot)))
+            except ActionError as refusal:
+                return _failed(str(refusal))
+
         site = Site(slot, "action", action.name, ACTION_TIMEOUT)
-        handler = partial(action.handler, **arguments)
         try:
-            return await self._engine.boundary.call(
-                site, handler, self._context(slot), convert=_as_result
-            )
+            return await boundary.finish(boundary.start_job(site, job))
         except CallError as failure:
             text = f"The action {action.name} failed: {failure.cause.rstrip('.')}."
             if failure.error is None:
                 self._timed_out.add(action.name)
                 text += " Its outcome is unknown."
+            elif isinstance(failure.error, ElizaError) and failure.error.remedy:
+                text += f" {failure.remedy}"
             return _failed(text)
 
     async def _refusal(self, slot: Slot, action: Action) -> str | None:

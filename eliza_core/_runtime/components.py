@@ -8,7 +8,7 @@ from .slots import Slot
 Handler = Callable[..., object]
 
 
-def _action_key(name: str) -> str:
+def action_key(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
 
 
@@ -29,11 +29,11 @@ class Components:
             offers.sort(key=lambda slot: -slot.plugin.priority)
         for slot, action in self.actions:
             for simile in action.similes:
-                self._by_name.setdefault(_action_key(simile), (slot, action))
+                self._by_name.setdefault(action_key(simile), (slot, action))
 
     def find_action(self, name: str) -> tuple[Slot, Action] | None:
         """Look an action up by name or simile. Case, hyphens and underscores do not count."""
-        return self._by_name.get(_action_key(name))
+        return self._by_name.get(action_key(name))
 
     def _add(self, slot: Slot) -> None:
         plugin = slot.plugin
@@ -51,5 +51,5 @@ class Components:
                     "one of that name. Rename it, or disable one of the plugins.",
                 )
             else:
-                self._by_name[_action_key(action.name)] = (slot, action)
+                self._by_name[action_key(action.name)] = (slot, action)
                 self.actions.append((slot, action))

@@ -9,7 +9,7 @@ from .._config.secrets import Secrets
 from .._contracts.plugin import Plugin
 from .._contracts.reports import PluginReport, PluginState
 from .._contracts.runtime import Runtime
-from .components import Components
+from .components import Components, action_key
 from .slots import Slot
 
 TROUBLED = (
@@ -62,6 +62,14 @@ class Registry:
         """Index the active plugins' components now, which also finds clashes between names."""
         self._components = Components(self.active())
         return self._components
+
+    def withholding(self, action: str) -> PluginReport | None:
+        """Return the report on an inactive plugin that has an action of this name."""
+        for slot in self.slots.values():
+            names = (action_key(each.name) for each in slot.plugin.actions)
+            if not slot.active and action_key(action) in names:
+                return self.reports[slot.id]
+        return None
 
     def store(self, report: PluginReport) -> PluginReport:
         """Keep `report`, masked, without telling anyone."""

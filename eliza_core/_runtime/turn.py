@@ -128,6 +128,10 @@ class Turn:
         history = await engine.history.ending_with(message, engine.options.conversation_length)
         name = command_name(message.text)
         command = engine.registry.components.find_action(name) if name else None
+        withheld = engine.registry.withholding(name) if name and not command else None
+        if withheld and message.is_owner:
+            self._failed = True
+            return f"/{name} cannot run, because {withheld}"
         if not command and not await should_respond(engine, history):
             return ""
         if message.attachments:

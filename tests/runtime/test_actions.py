@@ -3,7 +3,9 @@ import pytest
 
 from eliza_core import (
     Action,
+    ActionError,
     ActionResult,
+    ElizaError,
     Message,
     ModelError,
     Plugin,
@@ -169,3 +171,14 @@ async def test_a_stream_shows_text_and_actions_in_order():
         items = [getattr(item, "name", item) async for item in stream.with_actions()]
     assert items == ["Let me ", "roll.", "roll", "\n\n", "A six."]
     assert stream.reply.text == "A six."
+
+
+@pytest.mark.parametrize(("error", "blamed"), [(ActionError, False), (ElizaError, True)])
+async def test_a_raised_remedy_reaches_the_user_and_a_refusal_is_no_fault(error, blamed):
+    def read(ctx):
+        raise error("no such note", remedy="List them first.")
+
+    async with agent(Plugin(name="notes", actions=[Action(read)])) as runtime:
+        reply = await runtime.chat("/read")
+        assert (reply.failed, bool(runtime.reports["notes"].warnings)) == (True, blamed)
+    assert reply.text.endswith("no such note. List them first.")

@@ -146,7 +146,8 @@ async def test_a_degraded_plugin_has_its_components_withheld_and_its_services_st
         assert report.reason == "service bad start failed: OSError: no network"
         assert log == ["start good", "stop good"]
         assert runtime.get_service("good") is None
-        assert (await runtime.chat("/act")).text == "from script"
+        assert (await runtime.chat("hi")).text == "from script"
+        assert (await runtime.chat("/act")).text == f"/act cannot run, because {report}"
 
 
 async def test_settings_are_checked_before_init():

@@ -65,3 +65,10 @@ def test_an_unrelated_pytest_run_imports_next_to_nothing(tmp_path):
         "eliza_core.testing",
         "eliza_core.testing._fixtures",
     ]
+
+
+async def test_an_installed_plugin_that_is_passed_in_gets_no_warning(eliza_runtime):
+    from eliza_plugins_builtin.classic import plugin
+
+    async with eliza_runtime(plugin) as runtime:
+        assert runtime.reports["classic"].warnings == ()

@@ -1,13 +1,12 @@
 """The actions. They are plain functions, so the runtime keeps their disk work off its loop."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator
-from functools import wraps
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, ParamSpec
+from typing import Annotated
 from urllib.parse import unquote
 
-from eliza_core import Action, ActionContext, ActionResult, Runtime, Setting
+from eliza_core import Action, ActionContext, Runtime, Setting
 
 from ._links import Index, Link, fold
 from ._markdown import links_in, part_of
@@ -21,7 +20,6 @@ _PAGE_CHARACTERS = 20_000
 _PAGE_ROWS = 50
 _ROW_CHARACTERS = 400
 
-P = ParamSpec("P")
 NotePath = Annotated[str, "The path from the top of the vault, like Projects/Plan."]
 Offset = Annotated[int, "Where to go on, as the end of the last result said."]
 
@@ -166,25 +164,12 @@ def _more(offset: int, size: int, total: int, unit: str) -> str:
     return f"\n[{left} more {unit}. Go on with offset={offset + size}.]" if left > 0 else ""
 
 
-def _action(handler: Callable[P, str]) -> Action:
-    """Make a refusal a failed result. Left to rise, it would count as the plugin's fault."""
-
-    @wraps(handler)
-    def attempt(*args: P.args, **kwargs: P.kwargs) -> str | ActionResult:
-        try:
-            return handler(*args, **kwargs)
-        except NoteError as error:
-            return ActionResult(text=str(error), success=False)
-
-    return Action(attempt)
-
-
 ACTIONS = [
-    _action(obsidian_search),
-    _action(obsidian_list),
-    _action(obsidian_read),
-    _action(obsidian_follow),
-    _action(obsidian_links),
-    _action(obsidian_create),
-    _action(obsidian_append),
+    Action(obsidian_search),
+    Action(obsidian_list),
+    Action(obsidian_read),
+    Action(obsidian_follow),
+    Action(obsidian_links),
+    Action(obsidian_create),
+    Action(obsidian_append),
 ]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
-from eliza_core import ConfigError, ElizaError
+from eliza_core import ActionError, ConfigError
 
 MAX_NOTE_BYTES = 2_000_000
 
@@ -21,7 +21,7 @@ _NEWLINE = re.compile(r"\r\n|\r|\n")
 _CAUTIOUS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
-class NoteError(ElizaError):
+class NoteError(ActionError):
     """What was asked of the vault cannot be done, through no fault of the plugin's."""
 
 

@@ -5,13 +5,13 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from eliza_core import ElizaError
+from eliza_core import ActionError
 
 _PATH_KEYS = ("path", "paths")
 _ROUTING_KEYS = ("window_id", "context_id", "working_dirs")
 
 
-class RefusedError(ElizaError):
+class RefusedError(ActionError):
     """The request is not allowed, so nothing was run."""
 
 

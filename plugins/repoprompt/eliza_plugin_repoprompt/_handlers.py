@@ -34,10 +34,7 @@ async def run_action(
     tab: Annotated[str | None, "The name or id of a tab in that window."] = None,
 ) -> ActionResult:
     """Run a RepoPrompt command to explore the code in the workspace."""
-    try:
-        run = await _service(ctx.runtime).call(command, arguments or {}, window, tab)
-    except RefusedError as error:
-        return ActionResult(text=str(error), success=False)
+    run = await _service(ctx.runtime).call(command, arguments or {}, window, tab)
     lines = [run.output.rstrip()]
     if run.timed_out:
         lines.insert(0, f"{command} was killed, because it outlasted REPOPROMPT_TIMEOUT_MS.")
