@@ -93,6 +93,15 @@ class Cascade:
         """Return the keys under the plugin's own entry in the file."""
         return list(self._entries.get(plugin, ()))
 
+    def plugins_with_entries(self) -> list[str]:
+        return [plugin for plugin in self._entries if plugin]
+
+    def secrets_in_file(self) -> set[str]:
+        """Return the places in the file, such as `env.NAME`, that give a secret setting."""
+        layers = (self._file, *self._entries.values())
+        values = (value for layer in layers for each in layer.values() for value in each)
+        return {value.source.rpartition(": ")[2] for value in values if value.secret}
+
     def variable(self, name: str) -> str:
         """Return a variable of the environment, or "". No other source can supply it."""
         return next((value.text.strip() for value in self._env.get(name, ())), "")

@@ -1,7 +1,7 @@
 """eliza.json, read and checked."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -64,7 +64,9 @@ class Config:
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 
 
-def load_config(source: ConfigSource) -> Config:
+def load_config(
+    source: ConfigSource, *, on_include: Callable[[Path], None] | None = None
+) -> Config:
     """Read a file or copy a mapping, and check it. None gives an empty config.
 
     Raises `ConfigError` for a file that is missing or does not parse, and for wrong values.
@@ -81,7 +83,8 @@ def load_config(source: ConfigSource) -> Config:
     path = None if isinstance(source, Mapping) else absolute_path(source)
     warnings: list[str] = []
     document = read_json5(path, warn=warnings.append) if path else source
-    return checked_config(assemble(document, path, warn=warnings.append), path, warnings)
+    document = assemble(document, path, warn=warnings.append, on_read=on_include)
+    return checked_config(document, path, warnings)
 
 
 def checked_config(document: object, path: Path | None, noticed: Iterable[str] = ()) -> Config:

@@ -52,15 +52,15 @@ class Draft:
     def set(self, key: Key, value: object) -> None:
         for depth in range(1, len(key)):
             self._open(key[:depth], key[depth])
-        intended = self._intended(key, value)
+        own_key, intended = self._own_key(key), self._intended(key, value)
+        self._check(key, intended)
         if _same(intended, self.data):
-            self._check(key, intended)
             return
-        text = splicing.put(self._text, self._own_key(key), value)
+        text = splicing.put(self._text, own_key, value)
         joined = value_at(self._read(text), key)
         if isinstance(value, list) and isinstance(joined, list) and len(joined) > len(value):
             # An included list comes first, so only the rest belongs in this file.
-            text = splicing.put(self._text, self._own_key(key), value[len(joined) - len(value) :])
+            text = splicing.put(self._text, own_key, value[len(joined) - len(value) :])
         self._accept(text, key, intended)
         self.changes.append(f"set {dotted(key)}")
 
@@ -125,7 +125,6 @@ class Draft:
         return assemble(_with(self.data, key, value), self.path, warn=_ignore)
 
     def _accept(self, text: str, key: Key, intended: Any) -> None:
-        self._check(key, intended)
         if not _same(self._read(text), intended):
             raise self._refusal(key)
         self._text, self.data = text, intended
@@ -135,7 +134,7 @@ class Draft:
         known = [*faults(self.data, CONFIG)]
         here = tuple(dotted(key) + sign for sign in " .[")
         wrong = [f for f in faults(intended, CONFIG) if f not in known or f.startswith(here)]
-        if wrong and value_at(intended, key) is not None:
+        if wrong:
             raise ConfigError(wrong[0], remedy="Nothing was changed. Give another value.")
 
     def _refusal(self, key: Key) -> ConfigError:

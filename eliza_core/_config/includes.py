@@ -14,13 +14,21 @@ _MAX_NUMBER_BITS = 1024
 INCLUDE = "$include"
 
 
-def assemble(document: object, path: Path | None, *, warn: Callable[[str], None]) -> object:
+def assemble(
+    document: object,
+    path: Path | None,
+    *,
+    warn: Callable[[str], None],
+    on_read: Callable[[Path], None] | None = None,
+) -> object:
     """Return a deep copy of `document`, which came from `path`, with its includes merged in.
 
     Objects merge key by key, lists are joined, and anything else is replaced. A key that ends up
-    null is left out, so null undoes an included value.
+    null is left out, so null undoes an included value. `on_read` hears of each included file
+    before it is opened.
     """
-    return _without_nulls(_Assembly(warn, follow=True).copy(document, (path,) if path else (), 1))
+    assembly = _Assembly(warn, follow=True, on_read=on_read)
+    return _without_nulls(assembly.copy(document, (path,) if path else (), 1))
 
 
 def without_includes(document: object, path: Path, *, warn: Callable[[str], None]) -> object:
@@ -45,7 +53,15 @@ def files_of(traced: object) -> list[Path]:
 class _Assembly:
     """Counts what is read, since ten levels of files that each include ten would never end."""
 
-    def __init__(self, warn: Callable[[str], None], *, follow: bool, trace: bool = False) -> None:
+    def __init__(
+        self,
+        warn: Callable[[str], None],
+        *,
+        follow: bool,
+        trace: bool = False,
+        on_read: Callable[[Path], None] | None = None,
+    ) -> None:
+        self._on_read = on_read
         self._trace = trace
         self._warn = warn
         self._follow = follow
@@ -94,6 +110,8 @@ class _Assembly:
         return merged
 
     def _read(self, path: Path, chain: tuple[Path, ...]) -> object:
+        if self._on_read:
+            self._on_read(path)
         try:
             document = read_json5(path, warn=self._warn)
         except ConfigError as error:

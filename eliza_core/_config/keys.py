@@ -22,8 +22,9 @@ def is_setting_name(text: str) -> bool:
 
 def parse_key(text: str) -> Key:
     """Read `a.b[0]["c.d"]`. The error does not quote `text`, which may be `NAME=secret`."""
-    steps = list(_STEP.finditer(f".{text}"))
-    if "".join(step[0] for step in steps) != f".{text}" or len(steps) >= MAX_NESTING:
+    text = text if text.startswith('["') else f".{text}"
+    steps = list(_STEP.finditer(text))
+    if "".join(step[0] for step in steps) != text or len(steps) >= MAX_NESTING:
         raise ConfigError(
             "that is neither a setting's name nor a dotted key",
             remedy="Write it like LOG_LEVEL, logging.level or agents.list[0].name, "
