@@ -11,6 +11,7 @@ _COMMANDS = {
     "enable": "plugins.switch:enable",
     "disable": "plugins.switch:disable",
     "new": "plugins.new:command",
+    "check": "plugins.check:command",
 }
 
 

@@ -1,0 +1,1 @@
+"""The work of `eliza plugins check`. Only `probe` runs a plugin's code, in a child process."""
