@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -13,12 +14,14 @@ from .._contracts.version import VERSION
 from .invocation import Invocation, debug_option
 from .lazy import LazyGroup
 from .signals import exit_status
-from .terminal import notice, private_stdout
+from .terminal import masked, notice, private_stdout, write_json
 
 _COMMANDS = {
     "chat": "chat:chat",
     "start": "start:start",
+    "doctor": "doctor:doctor",
     "plugins": "plugins:plugins",
+    "config": "config:config",
     "db": "db:db",
     "skills": "skills:skills",
 }
@@ -42,6 +45,7 @@ def run(arguments: list[str] | None = None) -> int:
             status = eliza.main(arguments, "eliza", standalone_mode=False, obj=invocation)
     except click.ClickException as error:
         error.show()
+        _fail_in_json(invocation, arguments, ElizaError(error.format_message()))
         return error.exit_code
     except click.Abort as abort:
         return exit_status(abort.__cause__)
@@ -55,8 +59,17 @@ def run(arguments: list[str] | None = None) -> int:
         if not isinstance(error, ElizaError):
             error = ElizaError(describe(error), remedy="Run it again with --debug for details.")
         notice(invocation.mask(f"error: {error}"))
+        _fail_in_json(invocation, arguments, error)
         return 1
     return status if isinstance(status, int) else 0
+
+
+def _fail_in_json(invocation: Invocation, arguments: list[str] | None, error: ElizaError) -> None:
+    """Give a program that asked for JSON something to parse, even if the usage was wrong."""
+    if "--json" in (sys.argv[1:] if arguments is None else arguments):
+        failure = {"error": error.problem, "remedy": error.remedy}
+        with suppress(OSError):  # The failure may be that the output is closed.
+            write_json(invocation.results, masked(failure, invocation.mask))
 
 
 def main() -> NoReturn:

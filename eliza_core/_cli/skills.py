@@ -9,7 +9,7 @@ import click
 from .._contracts.catalog import SKILLS_PLUGIN, SKILLS_SERVICE
 from .._contracts.errors import PluginError
 from .invocation import Invocation, config_option, debug_option, json_option, pass_invocation
-from .terminal import notice, write_json, write_table
+from .terminal import masked, notice, write_json, write_table
 
 if TYPE_CHECKING:
     from .._boot.configuration import Configuration
@@ -34,7 +34,7 @@ def list_skills(invocation: Invocation, as_json: bool) -> None:
     if as_json:
         write_json(invocation.results, rows)
     else:
-        cells = [(row["name"], row["state"], _why(row)) for row in rows]
+        cells = [(row["name"], row["state"], describe_skill(row)) for row in rows]
         write_table(invocation.results, [("NAME", "STATE", "WHY"), *cells])
         problems += (f"{row['path']}: {warning}" for row in rows for warning in row["warnings"])
     for problem in (*configuration.notices, *problems):
@@ -70,17 +70,13 @@ async def survey_skills(configuration: Configuration) -> tuple[list[dict[str, An
         problem = f"no skill is loaded, because plugin {SKILLS_PLUGIN} is not active"
         raise PluginError(f"{problem}: {report.reason}", remedy=report.remedy)
 
-    def masked(value: object) -> object:
-        if isinstance(value, list | tuple):
-            return [masked(item) for item in value]
-        return runtime.mask(str(value))
-
     survey = service.survey
-    rows = [{k: masked(v) for k, v in attrs.asdict(skill).items()} for skill in survey.skills]
+    rows = masked([attrs.asdict(skill) for skill in survey.skills], runtime.mask)
     return rows, [runtime.mask(text) for text in (*survey.problems, *survey.notes)]
 
 
-def _why(row: dict[str, Any]) -> str:
+def describe_skill(row: dict[str, Any]) -> str:
+    """Give the reason for a skill's state, with its path."""
     return str(
         row["reason"] if row["path"] in row["reason"] else f"{row['reason']} ({row['path']})"
     )

@@ -4,13 +4,16 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COMMAND = re.compile(r"`[^`]*`|(?<=\b[Rr]un: ).*")
+_NARROWEST = 30
 
 
 @contextmanager
@@ -52,9 +55,49 @@ def write_json(stream: TextIO, data: object) -> None:
     write(stream, json.dumps(data, indent=2, default=str) + "\n")
 
 
+def masked(data: Any, mask: Callable[[str], str]) -> Any:
+    """Return `data` as JSON would hold it, with `mask` applied to each text."""
+    if isinstance(data, Mapping):
+        return {key: masked(value, mask) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [masked(item, mask) for item in data]
+    return data if data is None or isinstance(data, int | float) else mask(str(data))
+
+
 def write_table(stream: TextIO, rows: Sequence[Sequence[str]]) -> None:
-    """Write aligned columns. The last one is left ragged, since it can be long."""
+    """Write aligned columns. The last one can be long, and is wrapped as in `write_entry`."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        write(stream, "  ".join(cells).rstrip() + "\n")
+    for *cells, last in rows:
+        label = "".join(f"{cell:{width}}  " for cell, width in zip(cells, widths, strict=False))
+        write_entry(stream, label, last)
+
+
+def write_entry(stream: TextIO, label: str, text: str, *, colour: str | None = None) -> None:
+    """Write `text` beside `label`: wrapped on a terminal, and as one line into a pipe."""
+    text = " ".join(text.strip().splitlines())
+    if not text:
+        write(stream, f"{label.rstrip()}\n", colour=colour)
+        return
+    columns, indent = _columns(stream), len(label)
+    if columns and indent + len(text) > columns:
+        if columns - indent < _NARROWEST:  # There is no room beside the label, so go below it.
+            indent = 4
+            label = f"{label.rstrip()}\n{' ' * indent}".lstrip("\n")
+        text = f"\n{' ' * indent}".join(_wrap(text, max(columns - indent, 1)))
+    write(stream, label, colour=colour)
+    write(stream, f"{text}\n")
+
+
+def _columns(stream: TextIO) -> int:
+    """Return the terminal's width, or 0 if there is no terminal or it does not say."""
+    try:
+        return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
+    except (OSError, ValueError):
+        return 0
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    """Break lines between words, but not inside a command, which has to survive being copied."""
+    glued = _COMMAND.sub(lambda match: match[0].replace(" ", "\0"), text.replace("\0", ""))
+    lines = textwrap.wrap(glued, width, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines]

@@ -88,7 +88,8 @@ def discover(*, path: SearchPath = None) -> Discovery:
         try:
             offer = _read(install, raw)
         except DamageError as damage:
-            problems.append(Problem(install.location, str(damage), ids=_guess_ids(raw, PLUGINS)))
+            ids = listed_ids(raw).get(PLUGINS, ())
+            problems.append(Problem(install.location, str(damage), ids=ids))
         else:
             offers.setdefault(canonical(offer.header.name), []).append(offer)
     found: dict[str, list[Candidate]] = {PLUGINS: [], HOOKS: []}
@@ -188,26 +189,23 @@ def _candidates(copies: list[_Offer], problems: list[Problem]) -> Iterator[tuple
             yield group, candidate
 
 
-def _sections(raw: bytes) -> dict[str, str]:
-    """Split `entry_points.txt` by group, whatever state it is in."""
+def listed_ids(raw: bytes) -> dict[str, tuple[str, ...]]:
+    """Return the names in each group of `entry_points.txt` as ids, whatever state it is in."""
     text = raw.replace(b"\0", b"").decode("ascii", "ignore")
     parts = re.split(r"^[ \t]*\[(.*)\][ \t\r]*$", text, flags=re.M)
-    return dict(zip(parts[1::2], parts[2::2], strict=True))
-
-
-def _guess_ids(raw: bytes, group: str) -> tuple[str, ...]:
-    names = re.findall(r"^[ \t]*([\w@][^\s=]*)", _sections(raw).get(group, ""), flags=re.M)
-    return tuple(dict.fromkeys(map(plugin_id, names)))
+    names = (re.findall(r"^[ \t]*([\w@][^\s=]*)", body, flags=re.M) for body in parts[2::2])
+    ids = (tuple(dict.fromkeys(map(plugin_id, each))) for each in names)
+    return dict(zip(parts[1::2], ids, strict=True))
 
 
 def _misspelt_groups(install: Install, raw: bytes) -> Iterator[Problem]:
     from difflib import get_close_matches
 
-    for group in _sections(raw):
+    for group, ids in listed_ids(raw).items():
         if group not in GROUPS and (meant := get_close_matches(group.lower(), GROUPS, 1, 0.83)):
             yield Problem(
                 install.location,
                 f"the entry-point group [{group}] is never read",
                 f"Rename it to [{meant[0]}] and reinstall the package.",
-                _guess_ids(raw, group) if meant == [PLUGINS] else (),
+                ids if meant == [PLUGINS] else (),
             )

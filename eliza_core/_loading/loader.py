@@ -111,6 +111,16 @@ class Loader:
             release=assembly.release,
         )
 
+    def load_alone(self, id: str) -> Loaded:
+        """Import `id` and no other plugin, whether or not it is selected."""
+        wish = Wish(id=id, reason="it was asked for")
+        plan = Plan(self._findings.contests, [wish], self._cascade, safe=self._safe)
+        assembly = Assembly(plan, self._hooks, seconds=self._seconds)
+        reports = {id: assembly.run_alone(id)}
+        return Loaded(
+            plugins=assembly.plugins(), reports=reports, problems=(), release=assembly.release
+        )
+
     def notify(self, report: PluginReport) -> None:
         """Tell the hooks that a plugin's state changed."""
         known = len(self._hook_faults)

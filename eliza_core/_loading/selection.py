@@ -88,11 +88,17 @@ def configured_wishes(
     yield from _triggered(declared, cascade)
 
 
-def model_wishes(cascade: Cascade) -> Iterator[Wish]:
-    """Yield the provider of each model that is named."""
+def named_models(cascade: Cascade) -> Iterator[tuple[str, str]]:
+    """Yield each setting and the `provider/model` that it names, in the order they are tried."""
     for key in ("MODEL_PROVIDER", "MODEL_FALLBACKS"):
         for model in filter(None, map(str.strip, (cascade.get(key) or "").split(","))):
-            yield Wish(id=model.partition("/")[0], reason=f"{key} names {model}")
+            yield key, model
+
+
+def model_wishes(cascade: Cascade) -> Iterator[Wish]:
+    """Yield the provider of each model that is named."""
+    for key, model in named_models(cascade):
+        yield Wish(id=model.partition("/")[0], reason=f"{key} names {model}")
 
 
 def vetoes(config: Config, cascade: Cascade) -> Iterator[Wish]:
@@ -115,7 +121,8 @@ def vetoes(config: Config, cascade: Cascade) -> Iterator[Wish]:
 def denials(config: Config) -> Iterator[Wish]:
     """Yield the vetoes under `plugins`, which hold for `eliza.hooks` entries too."""
     for name in config.get("plugins", "deny", default=()):
-        remedy = f'Remove "{name}" from plugins.deny.'
+        command = f"eliza plugins enable {plugin_id(name)}"
+        remedy = f'Remove "{name}" from plugins.deny. `{command}` does that.'
         yield Wish(id=name, wanted=False, reason="it is in plugins.deny", remedy=remedy)
     for name, entry in config.get("plugins", "entries", default={}).items():
         if _enabled(entry) is False:
@@ -147,7 +154,7 @@ def unselected(id: str, triggers: Iterable[str], cascade: Cascade) -> Wish:
             reason += f"; {key} is false"
     ways = [f"set {' or '.join(keys)}"] if keys else []
     ways += [f"add connectors.{key}" for key, owner in catalog.CHANNELS.items() if owner == id]
-    ways.append(f'add "{id}" to plugins.allow')
+    ways += [f"run `eliza plugins enable {id}`", f'add "{id}" to plugins.allow']
     remedy = f"To use it, {', '.join(ways)}, or pass --plugin {id}."
     return Wish(id=id, wanted=False, reason=reason, remedy=remedy)
 

@@ -1,7 +1,6 @@
 """Where each plugin stands before anything is imported."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -12,7 +11,7 @@ from .._contracts.errors import ConfigError, PluginError
 from .._contracts.reports import PluginState
 from . import selection
 from .compatibility import obstacle
-from .discovery import PLUGINS, Candidate
+from .discovery import Candidate
 from .precedence import Contest, label
 from .selection import Wish
 
@@ -150,17 +149,8 @@ class Plan:
         row = row_for(Candidate(id=wish.id), wish)
         if not wish.wanted:
             return row
-        reason = f"{wish.reason}, but it is not installed"
-        return evolve(row, state=PluginState.MISSING, reason=reason, remedy=self._get(wish.id))
+        from .absence import absence  # Seldom needed.
 
-    def _get(self, id: str) -> str:
-        """Say how to get a plugin that is not installed."""
-        if id in catalog.CORE_PLUGINS:
-            return f"Reinstall {catalog.CORE_DISTRIBUTION}."
-        if id in catalog.SHIPPED:
-            from .installing import install_remedy  # Slow to import, and seldom needed.
-
-            return install_remedy(catalog.SHIPPED[id])
-        close = get_close_matches(id, {*self.contests, *catalog.SHIPPED}, 1, 0.75)
-        hint = f"Did you mean {close[0]}? If not, install" if close else "Install"
-        return f'{hint} a package that has "{id}" in [{PLUGINS}], or add "{id}" to plugins.deny.'
+        fault = absence(wish.id, self.contests, selected=True)
+        reason = f"{wish.reason}, but {fault.problem}"
+        return evolve(row, state=PluginState.MISSING, reason=reason, remedy=fault.remedy)

@@ -87,3 +87,26 @@ def test_the_command_survives_many_at_once_and_exits(faults, site, scratch_home)
     assert unnamed == [], result.stderr
     assert all(f"{id} has stopped" in result.stderr for id in HEALTHY)
     assert "Traceback" not in result.stderr
+
+
+def test_the_doctor_names_every_culprit_that_a_start_or_a_stop_can_show(site, scratch_home):
+    faults = [fault for fault in GROUPS["start-and-stop"] if fault not in _at("run")]
+    config = install(site, faults, seconds=SECONDS | {"ELIZA_PLUGIN_TIMEOUT": 2})
+    path = site.write("eliza.json", json.dumps(config))
+
+    result = Command(scratch_home, site=site).run("doctor", "--json", "--config", path, status=1)
+
+    findings = json.loads(result.stdout)["findings"]
+    for fault in faults:
+        package = str(site.folder / f"eliza_plugin_{fault.id.replace('-', '_')}-1.0.dist-info")
+        told = [f for f in findings if f["text"].startswith(fault.id if fault.state else package)]
+        if not fault.cause:
+            assert told == []
+            continue
+        [finding] = told
+        assert fault.cause in finding["text"]
+        assert finding["level"] == ("warning" if fault.state in (None, "active") else "fault")
+        assert finding["remedy"]
+    healthy = {f["section"]: f["text"] for f in findings if f["level"] == "ok"}
+    assert all(id in healthy["plugins"] for id in HEALTHY)
+    assert {"database", "model", "skills"} <= healthy.keys()

@@ -1,8 +1,7 @@
 """`eliza plugins list`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import Any
 
 import click
 
@@ -15,10 +14,7 @@ from ..invocation import (
     pass_invocation,
     plugin_option,
 )
-from ..terminal import notice, write_json, write_table
-
-if TYPE_CHECKING:
-    from ..._loading.survey import Row
+from ..terminal import masked, notice, write_json, write_table
 
 
 @click.command("list")
@@ -38,9 +34,9 @@ def command(invocation: Invocation, as_json: bool) -> None:
     configuration = invocation.configure()
     survey = loader_for(configuration, extra=invocation.plugins).survey()
     mask = invocation.mask
-    rows = [attrs.evolve(r, reason=mask(r.reason), remedy=mask(r.remedy)) for r in survey.rows]
+    rows = masked([attrs.asdict(row) for row in survey.rows], mask)
     if as_json:
-        write_json(invocation.results, [attrs.asdict(row) for row in rows])
+        write_json(invocation.results, rows)
     else:
         write_table(invocation.results, [("ID", "STATE", "FROM", "WHY"), *map(_cells, rows)])
     character = (*configuration.cascade.warnings, *refusals(configuration.character, survey.rows))
@@ -48,9 +44,15 @@ def command(invocation: Invocation, as_json: bool) -> None:
         notice(mask(f"warning: {problem}"))
 
 
-def _cells(row: Row) -> tuple[str, ...]:
+def origin(row: Mapping[str, Any]) -> str:
+    """Name a plugin's distribution and version, or else its file."""
+    return (
+        " ".join(filter(None, [row["distribution"], row["version"]])) or row.get("location") or ""
+    )
+
+
+def _cells(row: Mapping[str, Any]) -> tuple[str, ...]:
     words = {"pending": "on", "active": "on", "disabled": "off"}
-    state = "shadowed" if row.shadowed else words.get(row.state, row.state)
-    origin = " ".join(filter(None, [row.distribution, row.version])) or row.location or "-"
-    name = row.id if row.kind == "plugin" else f"{row.id} (hook)"
-    return name, state, origin, f"{row.reason}. {row.remedy}" if row.remedy else row.reason
+    state = "shadowed" if row["shadowed"] else words.get(row["state"], row["state"])
+    name = row["id"] if row["kind"] == "plugin" else f"{row['id']} (hook)"
+    return name, state, origin(row) or "-", ". ".join(filter(None, [row["reason"], row["remedy"]]))

@@ -1,0 +1,127 @@
+"""The doctor's checks that need a started runtime."""
+
+from collections.abc import Iterator
+from functools import partial
+from types import SimpleNamespace
+from typing import cast
+
+import anyio
+
+from ..._config.cascade import Cascade
+from ..._contracts import catalog
+from ..._contracts.deadlines import PLUGIN_TIMEOUT
+from ..._contracts.errors import ConfigError, ElizaError, ModelError, describe
+from ..._contracts.ids import plugin_id
+from ..._contracts.models import ModelType
+from ..._contracts.plugin import Plugin
+from ..._contracts.reports import state_phrase
+from ..._contracts.runtime import Runtime
+from ..._loading.selection import model_wishes, named_models
+from ...connectors import Connector
+from ...connectors._access import Access
+from .findings import Finding, Level
+
+_EMBEDDER = "ELIZA_RECALL_EMBEDDER"
+_TEXT = {ModelType.TEXT_LARGE, ModelType.TEXT_SMALL}
+_GET_A_MODEL = (
+    f"Install a model provider's plugin and set its key, such as {catalog.SUGGESTED_KEY}. "
+    f"`eliza plugins why {catalog.PROVIDERS[catalog.SUGGESTED_KEY]}` says how."
+)
+
+
+async def check_database(runtime: Runtime, cascade: Cascade) -> Finding:
+    if runtime.storage is None:
+        remedy = f"`eliza plugins why {catalog.STORAGE_PLUGIN}` says how to switch it on."
+        return Finding("database", "warning", "there is no storage, so nothing is kept", remedy)
+    remedy = "Check that the database can be reached, and that its disk has room."
+    problem = "it did not answer in time"
+    try:
+        with anyio.move_on_after(cascade.get(PLUGIN_TIMEOUT)):
+            await runtime.storage.check()
+            return Finding("database", "ok", "it opens and answers")
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - the plugin boundary
+        problem = describe(error)
+        if isinstance(error, ElizaError):
+            remedy = error.remedy or remedy
+    return Finding("database", "fault", problem, remedy)
+
+
+async def check_model(runtime: Runtime, cascade: Cascade, *, ask: bool) -> list[Finding]:
+    findings = list(_unusable_models(runtime, cascade))
+    id = runtime.model_provider(ModelType.TEXT_LARGE)
+    if id is None:
+        return findings or [Finding("model", "fault", "no plugin offers a model", _GET_A_MODEL)]
+    if runtime.plugins[id].priority <= Plugin.LAST_RESORT:
+        text = f"{id} answers, which is a stand-in for a language model"
+        return [*findings, Finding("model", "note", text, _GET_A_MODEL)]
+    if not ask:
+        text = f"{id} is the one that answers. It was not tried: --ask-model makes one short call"
+        return [*findings, Finding("model", "ok", text)]
+    # Naming the provider keeps a fallback from hiding its failure.
+    names = (name for _, name in named_models(cascade))
+    name = next((name for name in names if plugin_id(name.partition("/")[0]) == id), id)
+    try:
+        await runtime.use_model(ModelType.TEXT_LARGE, "Reply with one word.", provider=name)
+    except ModelError as error:
+        remedy = error.remedy or f"Check the settings in `eliza plugins show {id}`."
+        return [*findings, Finding("model", "fault", error.problem, remedy)]
+    return [*findings, Finding("model", "ok", f"{name} was asked, and answered")]
+
+
+def _unusable_models(runtime: Runtime, cascade: Cascade) -> Iterator[Finding]:
+    for wish in model_wishes(cascade):
+        plugin, report = runtime.plugins.get(wish.id), runtime.reports.get(wish.id)
+        remedy = "Write the model as provider/model, with a provider from `eliza plugins list`."
+        if report is None:
+            problem = f"there is no plugin {wish.id}"
+        elif plugin is None:
+            problem, remedy = f"plugin {wish.id} {state_phrase(report.state)}", report.remedy
+        elif _TEXT.isdisjoint(plugin.models):
+            problem = f"plugin {wish.id} offers no text model"
+        else:
+            continue
+        yield Finding("model", "fault", f"{wish.reason}, but {problem}", remedy)
+
+
+def check_embeddings(runtime: Runtime) -> Finding:
+    """Say who would embed, without a call, which could start a download."""
+    named = plugin_id(runtime.get_setting(_EMBEDDER) or "")
+    able = [
+        id for id, plugin in runtime.plugins.items() if ModelType.TEXT_EMBEDDING in plugin.models
+    ]
+    trusted = (*catalog.PRE_REGISTERED, runtime.model_provider(ModelType.TEXT_LARGE))
+    for id in (named,) if named else trusted:
+        if id in able:
+            return Finding("embeddings", "ok", f"{id} offers them. It was not tried")
+    text = "recall is by words alone"
+    if named:
+        level: Level = "note" if named == "none" else "warning"
+        remedy = f"To recall by meaning, unset {_EMBEDDER} or name a plugin that offers embeddings."
+        return Finding("embeddings", level, f"{text}, with {_EMBEDDER} set to {named}", remedy)
+    way = f"set {_EMBEDDER} to {able[0]}, or " if able else ""
+    remedy = (
+        f'To recall by meaning, {way}run `pip install ".[embeddings]"` in a clone of '
+        f"{catalog.CORE_DISTRIBUTION}."
+    )
+    return Finding("embeddings", "note", text, remedy)
+
+
+def check_connectors(runtime: Runtime, cascade: Cascade) -> list[Finding]:
+    return [
+        _check_access(id, service.service_type, cascade)
+        for id, plugin in runtime.plugins.items()
+        for service in plugin.services
+        if issubclass(service, Connector)
+    ] or [Finding("connectors", "ok", "none is active")]
+
+
+def _check_access(id: str, source: str, cascade: Cascade) -> Finding:
+    settings = SimpleNamespace(get_setting=partial(cascade.get, plugin=id))
+    try:
+        access = Access(cast("Runtime", settings), source, str)
+    except ConfigError as error:
+        return Finding("connectors", "fault", f"{id}: {error.problem}", error.remedy)
+    if access.admits_nobody:
+        remedy = f"Start it, write to it to learn your id, and put that in {access.owners_key}."
+        return Finding("connectors", "warning", f"{id} admits nobody", remedy)
+    return Finding("connectors", "ok", f"{id} has someone to talk to. It was not connected")

@@ -1,0 +1,128 @@
+"""A start of the agent that does none of its work: nothing listens, and no service runs."""
+
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from attrs import evolve
+
+from ..._boot.configuration import Configuration
+from ..._config.log_masking import masking_logs
+from ..._contracts.catalog import PRE_REGISTERED
+from ..._contracts.deadlines import PLUGIN_TIMEOUT
+from ..._contracts.errors import StorageError
+from ..._contracts.ids import plugin_id
+from ..._contracts.plugin import Plugin, declared_settings
+from ..._contracts.reports import PluginReport, PluginState, state_phrase
+from ..._contracts.service import Service
+from ..._loading.boundary import CrashError, guarded
+from ..._loading.loader import Loaded
+from ..._runtime.agent import AgentRuntime, assemble
+from ..._runtime.options import Setup
+from ..._runtime.registry import TROUBLED
+from ..hosting import LoopThread
+from ..signals import interruptible
+
+Visit = Callable[[AgentRuntime], Coroutine[None, None, None]]
+
+
+@contextmanager
+def imported(configuration: Configuration, load: Callable[[], Loaded]) -> Iterator[Loaded]:
+    """Call one of a `Loader`'s methods, and learn which settings are the plugins' secrets."""
+    with interruptible(), masking_logs(configuration.cascade.secrets):
+        loaded = load()
+        try:
+            for id, plugin in loaded.plugins.items():
+                configuration.cascade.declare(id, declared_settings(plugin))
+            yield loaded
+        finally:
+            loaded.release()
+
+
+def needed_by(id: str, plugins: Mapping[str, Plugin]) -> dict[str, Plugin]:
+    """Return `id`, the plugins that always start before it, and what they all depend on."""
+    needed: set[str] = set()
+    waiting = [id, *PRE_REGISTERED, *(other for other in plugins if plugins[other].storage)]
+    while waiting:
+        if (other := waiting.pop()) in plugins and other not in needed:
+            needed.add(other)
+            waiting += map(plugin_id, plugins[other].dependencies)
+    return {other: plugin for other, plugin in plugins.items() if other in needed}
+
+
+class Trial:
+    """Starts and stops plugins. Where the storage is broken, the others are tried without it."""
+
+    def __init__(self, configuration: Configuration, loaded: Loaded, *, debug: bool) -> None:
+        self.storage_fault: StorageError | None = None
+        self._seconds = configuration.cascade.get(PLUGIN_TIMEOUT)
+        self._setup = Setup(
+            character=configuration.character,
+            cascade=configuration.cascade,
+            state_dir=configuration.state_dir,
+            plugins=loaded.plugins,
+            reports=loaded.reports,
+            log_level="debug" if debug else "silent",
+        )
+
+    def run(self, visit: Visit | None = None) -> dict[str, PluginReport]:
+        """Return every report, with `visit` called in between. Raises `ConfigError`."""
+        plugins = {
+            id: evolve(plugin, services=[self._idle(service) for service in plugin.services])
+            for id, plugin in self._setup.plugins.items()
+        }
+        setup = evolve(self._setup, plugins=plugins)
+        runtime = assemble(setup)
+        try:
+            return _start_and_stop(runtime, visit)
+        except StorageError as error:
+            self.storage_fault = error
+        broken = [report for report in runtime.reports.values() if report.state in TROUBLED]
+        return _without_storage(setup, broken, visit)
+
+    def _idle(self, service: type[Service]) -> type[Service]:
+        """Leave out `run`, where services download, spend money and act on schedules."""
+        if service.listens or service.run is Service.run:
+            return service
+        try:
+            return guarded(
+                lambda: type(service.__name__, (service,), {"run": Service.run}),
+                doing="subclassing its service",
+                seconds=self._seconds,
+            )
+        except CrashError:  # Then it is not started at all.
+            return type(service.__name__, (Service,), {"service_type": service.service_type})
+
+
+def _without_storage(
+    setup: Setup, broken: Iterable[PluginReport], visit: Visit | None
+) -> dict[str, PluginReport]:
+    faults = {report.id: report for report in broken}
+    plugins = {
+        id: evolve(plugin, storage=None) for id, plugin in setup.plugins.items() if id not in faults
+    }
+    # A runtime refuses to start beside a broken storage, but not beside one that is off.
+    off = {id: evolve(report, state=PluginState.DISABLED) for id, report in faults.items()}
+    runtime = assemble(evolve(setup, plugins=plugins, reports={**setup.reports, **off}))
+    reports = _start_and_stop(runtime, visit)
+    true_reasons = {
+        f"it depends on {id}, which {state_phrase(PluginState.DISABLED)}": (
+            f"it depends on {id}, which {state_phrase(report.state)}"
+        )
+        for id, report in faults.items()
+    }
+    return {
+        id: faults.get(id) or evolve(report, reason=true_reasons.get(report.reason, report.reason))
+        for id, report in reports.items()
+    }
+
+
+def _start_and_stop(runtime: AgentRuntime, visit: Visit | None) -> dict[str, PluginReport]:
+    loop = LoopThread()
+    try:
+        loop.run(runtime.initialize())
+        if visit:
+            loop.run(visit(runtime))
+    finally:
+        loop.run(runtime.stop())
+        loop.close()
+    return dict(runtime.reports)

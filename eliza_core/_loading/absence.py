@@ -1,0 +1,66 @@
+"""Why an id has no candidate, and how to get one."""
+
+import os
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from .._contracts import catalog
+from .._contracts.errors import PluginError
+from .._contracts.ids import plugin_id
+from .discovery import GROUPS, PLUGINS, listed_ids
+from .distributions import DamageError, Install, canonical, installs
+
+_NOT_INSTALLED = "it is not installed"
+_SPECIFIED = frozenset(catalog.CHANNELS.values()) | (
+    frozenset(catalog.PROVIDERS.values()) - catalog.DIRECT_MODEL_PROVIDERS
+)
+
+
+def absence(id: str, known: Collection[str], *, selected: bool) -> PluginError:
+    """Explain an id that is none of the `known` ones."""
+    for install in installs(None, {}):
+        if fault := _misplaced(id, install):
+            return fault
+    if id in catalog.CORE_PLUGINS:
+        return PluginError(_NOT_INSTALLED, remedy=f"Reinstall {catalog.CORE_DISTRIBUTION}.")
+    if id in catalog.SHIPPED:
+        from .installing import install_remedy  # Slow to import, and seldom needed.
+
+        return PluginError(_NOT_INSTALLED, remedy=install_remedy(catalog.SHIPPED[id]))
+    otherwise = f', or add "{id}" to plugins.deny.' if selected else "."
+    if id in _SPECIFIED:
+        return PluginError(
+            f"no {id} plugin is built yet",
+            remedy=f"Write one, starting from `eliza plugins new {id}`{otherwise}",
+        )
+    close = get_close_matches(id, {*known, *catalog.SHIPPED, *_SPECIFIED}, 1, 0.75)
+    hint = f"Did you mean {close[0]}? If not, install" if close else "Install"
+    return PluginError(
+        _NOT_INSTALLED, remedy=f'{hint} a package that has "{id}" in [{PLUGINS}]{otherwise}'
+    )
+
+
+def _misplaced(id: str, install: Install) -> PluginError | None:
+    """Say what is amiss if `install` seems meant to offer `id`."""
+    try:
+        groups = listed_ids(install.raw_entry_points())
+    except DamageError:
+        groups = {}
+    name = canonical(os.path.splitext(os.path.basename(install.location))[0].partition("-")[0])
+    namesake = name.startswith("eliza-plugin-") and plugin_id(name) == id
+    for group, ids in groups.items():
+        if id in ids and group not in GROUPS and (namesake or "eliza" in group.lower()):
+            return PluginError(
+                f"it is installed under the wrong entry-point group, [{group}], "
+                f"in {install.location}",
+                remedy=f"Rename the group to [{PLUGINS}] and reinstall the package.",
+            )
+    if not namesake:
+        return None
+    offered = groups.get(PLUGINS)
+    return PluginError(
+        f'{name} is installed in {install.location} without an entry "{id}" in [{PLUGINS}]',
+        remedy=f"Did you mean {' or '.join(offered)}?"
+        if offered
+        else f'Add one under [project.entry-points."{PLUGINS}"] and reinstall the package.',
+    )
