@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from attrs import frozen
@@ -15,6 +16,7 @@ from .._config.locations import absolute_path, find_config, find_state_dir
 from .._contracts.character import Character
 from .._loading.loader import Loader
 from .character_plugins import granted
+from .safe_mode import stand_ins
 
 StrPath = str | os.PathLike[str]
 
@@ -28,6 +30,7 @@ class Configuration:
     cascade: Cascade
     state_dir: Path | None
     notices: tuple[str, ...]
+    safe: bool = False
 
 
 def configure(
@@ -38,8 +41,15 @@ def configure(
     character: Character | StrPath | None = None,
     settings: Mapping[str, object] | None = None,
     user_folders: bool = False,
+    safe: bool = False,
+    former_state_dir: StrPath | None = None,
+    on_include: Callable[[Path], None] | None = None,
 ) -> Configuration:
-    """Find and read the config. Only the command may fall back to the `user_folders`."""
+    """Find and read the config. Only the command may fall back to the `user_folders`.
+
+    `former_state_dir` keeps the state where it was, without a say in where the config is.
+    `on_include` hears of each included file, even of one that then cannot be read.
+    """
     given_dir = absolute_path(state_dir) if state_dir else None
     notices = []
     if config is None and (
@@ -49,20 +59,29 @@ def configure(
             config = path
         elif env.get("ELIZA_CONFIG_PATH", "").strip():
             notices.append(f"ELIZA_CONFIG_PATH names {path}, which does not exist.")
-    loaded = load_config(config)
+    loaded = load_config(config, on_include=on_include)
     folder = given_dir or find_state_dir(env, user_folders=user_folders)
+    if former_state_dir:
+        folder = Path(former_state_dir)
     if character is None:
         character = build_character_from_config(loaded, env=env)
     elif isinstance(character, str | os.PathLike):
         character = load_character(character)
+    cascade_with = partial(
+        Cascade, config=loaded, character=character, settings=settings, state_dir=folder
+    )
+    cascade = cascade_with(env=env)
+    if safe:
+        overrides, notice = stand_ins(cascade)
+        cascade = cascade_with(env={**env, **overrides})
+        notices.append(notice)
     return Configuration(
         config=loaded,
         character=character,
-        cascade=Cascade(
-            env=env, config=loaded, character=character, settings=settings, state_dir=folder
-        ),
+        cascade=cascade,
         state_dir=folder,
         notices=(*notices, *loaded.warnings),
+        safe=safe,
     )
 
 
@@ -81,6 +100,6 @@ def loader_for(
         extra=extra,
         wanted=granted(configuration.character, configuration.config, configuration.cascade),
         hooks=tuple(hooks),
-        safe=safe,
+        safe=safe or configuration.safe,
         warn=logging.getLogger("eliza").warning,
     )

@@ -66,7 +66,7 @@ def build_runtime(
     if storage_only:
         loaded = _storage_only(loaded)
     plugins, notices = loaded.plugins, [*configuration.notices, *loaded.problems]
-    if configuration.character.plugins:
+    if configuration.character.plugins and not configuration.safe:
         rows = loader.survey().rows
         notices += refusals(configuration.character, rows)
         if options.get("listen"):

@@ -2,23 +2,18 @@
 
 import io
 import sys
-from collections.abc import Iterator
-from contextlib import redirect_stdout, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
 from typing import TextIO
 
-from .._contracts import catalog
 from .._contracts.errors import ElizaError
 from .._contracts.limits import MAX_MESSAGE_BYTES
-from .._contracts.messages import Reply
-from .._contracts.models import ModelType
-from .._contracts.plugin import Plugin
-from .._runtime.agent import AgentRuntime
-from .._runtime.commands import command_name, usage
-from .hosting import LoopThread
+from .agent import Agent, Piece
 from .signals import Terminated
 from .terminal import notice, write
 
+_PROMPT = "you> "
 _QUIT = ("/quit", "/exit")
 
 
@@ -42,59 +37,72 @@ def _lenient_stdin() -> TextIO:
     return sys.stdin
 
 
+class Prompt:
+    """The line on which the user types."""
+
+    def __init__(self, terminal: TextIO) -> None:
+        self._terminal = terminal
+        self._is_shown = False
+        self._typed: Callable[[], str] = str
+
+    def ask(self) -> str:
+        with suppress(ImportError):  # Windows consoles edit lines by themselves.
+            import readline  # Importing it gives input() editing and history.
+
+            self._typed = getattr(readline, "get_line_buffer", str)
+        self._is_shown = True
+        try:
+            with redirect_stdout(self._terminal):
+                return input(_PROMPT)
+        finally:
+            self._is_shown = False
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Let another thread print below the line, and then show the line again."""
+        if self._is_shown:
+            write(self._terminal, "\n")
+        yield
+        if self._is_shown:
+            write(self._terminal, _PROMPT + self._typed())
+
+
 class Conversation:
-    def __init__(
-        self, runtime: AgentRuntime, loop: LoopThread, *, room: str, results: TextIO
-    ) -> None:
-        self._runtime = runtime
-        self._loop = loop
+    def __init__(self, agent: Agent, *, room: str, results: TextIO) -> None:
+        self._agent = agent
         self._room = room
         self._results = results
-
-    def warn_of_last_resort(self) -> None:
-        """If only a stand-in will answer, let it say what it is."""
-        plugin = self._runtime.plugins.get(self._runtime.model_provider(ModelType.TEXT_LARGE) or "")
-        if plugin and plugin.priority <= Plugin.LAST_RESORT:
-            notice(f"{plugin.name}: {plugin.description} {self._how_to_get_a_model()}")
-
-    def _how_to_get_a_model(self) -> str:
-        advice = f"For a real one, set {catalog.SUGGESTED_KEY} or another provider's key."
-        id_ = catalog.PROVIDERS[catalog.SUGGESTED_KEY]
-        if (report := self._runtime.reports.get(id_)) and report.distribution:
-            return advice
-        from .._loading.installing import install_remedy
-
-        return f"{advice} It needs a plugin. {install_remedy(catalog.SHIPPED[id_])}"
+        self._mid_line = False
 
     def say(self, text: str, *, label: str = "") -> bool:
         """Print the reply. Say False if `text` was a command that failed."""
-        return not self._loop.run(self._print_reply(text, label)).failed
+        try:
+            return self._agent.answer(text, room=self._room, show=partial(self._show, label))
+        finally:
+            self._end_line()
 
     def follow_pipe(self) -> int:
         """Answer each line, and return the exit status."""
         failures = sum(not self._try(line) for line in _stdin_lines() if line.strip())
         return 1 if failures else 0
 
-    def interact(self) -> None:
-        with suppress(ImportError):  # Windows consoles edit lines by themselves.
-            import readline  # noqa: F401 - importing it gives input() editing and history
-        name = self._runtime.character.name
+    def interact(self, prompt: Prompt) -> None:
+        name = self._agent.profile.name
         notice(f"You are talking to {name}. /help lists the commands, and Ctrl-D ends the chat.")
-        while (line := self._ask()) is not None and line not in _QUIT:
+        while (line := self._ask(prompt)) is not None and line not in _QUIT:
             try:
                 if line == "/help":
                     self._help()
                 elif line:
-                    self._try(line, label=f"{name}> ")
+                    self._try(line, label=f"{self._agent.profile.name}> ")
             except Terminated:
                 raise
             except KeyboardInterrupt:
                 notice("\nInterrupted.")
 
-    def _ask(self) -> str | None:
+    def _ask(self, prompt: Prompt) -> str | None:
         try:
-            with redirect_stdout(self._results):
-                return input("you> ").strip()
+            return prompt.ask().strip()
         except Terminated:
             raise
         except KeyboardInterrupt:
@@ -108,9 +116,7 @@ class Conversation:
             return ""
 
     def _help(self) -> None:
-        actions = [action for plugin in self._runtime.plugins.values() for action in plugin.actions]
-        rows = [(usage(action), action.description) for action in actions]
-        for command, description in [*rows, ("/quit", "End the chat.")]:
+        for command, description in [*self._agent.profile.commands, ("/quit", "End the chat.")]:
             write(self._results, command, colour="cyan")
             write(self._results, f"  {description}\n")
 
@@ -121,21 +127,16 @@ class Conversation:
             notice(f"error: {error}")
             return False
 
-    async def _print_reply(self, text: str, label: str) -> Reply:
-        mid_line = False
-        try:
-            async with self._runtime.stream(text, room=self._room) as stream:
-                async for item in stream.with_actions():
-                    if isinstance(item, str):
-                        if mid_line or item.strip():
-                            write(self._results, "" if mid_line else label, colour="cyan")
-                            write(self._results, item)
-                            mid_line = True
-                    elif not command_name(text):
-                        write(self._results, "\n" if mid_line else "")
-                        mid_line = False
-                        notice(f"[running {item.name}]")
-        finally:
-            if mid_line:
-                write(self._results, "\n")
-        return stream.reply
+    def _show(self, label: str, piece: Piece) -> None:
+        if piece.is_action:
+            self._end_line()
+            notice(f"[running {piece.text}]")
+        elif self._mid_line or piece.text.strip():
+            write(self._results, "" if self._mid_line else label, colour="cyan")
+            write(self._results, piece.text)
+            self._mid_line = True
+
+    def _end_line(self) -> None:
+        if self._mid_line:
+            self._mid_line = False
+            write(self._results, "\n")

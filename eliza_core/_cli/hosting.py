@@ -11,15 +11,16 @@ from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from .._boot.configuration import loader_for
+from .._boot.configuration import Configuration, loader_for
 from .._boot.creation import build_runtime
+from .._loading.loader import Loader
 from .._runtime.agent import AgentRuntime
 from .invocation import Invocation
 from .signals import interruptible
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.2
+POLL_SECONDS = 0.2
 """On Windows a wait without a limit is deaf to Ctrl-C."""
 
 
@@ -29,18 +30,21 @@ class LoopThread:
         self._thread = threading.Thread(target=self._spin, name="eliza-loop", daemon=True)
         self._thread.start()
 
+    def submit(self, coroutine: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Wait for `coroutine`. Ctrl-C cancels it."""
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        future = self.submit(coroutine)
         try:
             while not future.done():
-                concurrent.futures.wait([future], _POLL_SECONDS)
+                concurrent.futures.wait([future], POLL_SECONDS)
         finally:
             future.cancel()
         return future.result()
 
     def close(self) -> None:
-        asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop)
+        self.submit(self._wind_down())
         self._thread.join(1)
 
     def _spin(self) -> None:
@@ -66,17 +70,36 @@ def hosted(
     """Boot and start the agent, and stop it in good order. A second signal cuts that short."""
     with interruptible():
         configuration = invocation.configure()
-        runtime = build_runtime(
-            configuration,
-            loader_for(configuration, extra=invocation.plugins),
-            listen=listen,
-            storage_only=storage_only,
-            log_level="debug" if invocation.debug else None,
-        )
-        loop = LoopThread()
-        try:
-            loop.run(runtime.initialize())
+        runtime, _ = load(invocation, configuration, listen=listen, storage_only=storage_only)
+        with running(runtime) as loop:
             yield runtime, loop
-        finally:
-            loop.run(runtime.stop())
-            loop.close()
+
+
+def load(
+    invocation: Invocation,
+    configuration: Configuration,
+    *,
+    listen: bool,
+    storage_only: bool = False,
+) -> tuple[AgentRuntime, Loader]:
+    """Import the plugins and build the runtime, but start nothing."""
+    loader = loader_for(configuration, extra=invocation.plugins)
+    runtime = build_runtime(
+        configuration,
+        loader,
+        listen=listen,
+        storage_only=storage_only,
+        log_level="debug" if invocation.debug else None,
+    )
+    return runtime, loader
+
+
+@contextmanager
+def running(runtime: AgentRuntime) -> Iterator[LoopThread]:
+    loop = LoopThread()
+    try:
+        loop.run(runtime.initialize())
+        yield loop
+    finally:
+        loop.run(runtime.stop())
+        loop.close()

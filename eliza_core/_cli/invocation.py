@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from .._boot.configuration import Configuration
 
 
@@ -22,11 +24,13 @@ class Invocation:
         self.config: str | None = None
         self.character: str | None = None
         self.plugins: tuple[str, ...] = ()
+        self.safe = False
+        self.former_state_dir: str | None = None
         self.results = sys.stdout
         self.resources = ExitStack()
         self.mask: Callable[[str], str] = str
 
-    def configure(self) -> Configuration:
+    def configure(self, *, on_include: Callable[[Path], None] | None = None) -> Configuration:
         """Read the config. From here on logs, and whatever plugins print, go to stderr."""
         from .._boot.configuration import configure
         from .logs import logging_to_stderr
@@ -34,7 +38,13 @@ class Invocation:
         self.resources.enter_context(logging_to_stderr(debug=self.debug))
         self.resources.enter_context(redirect_stdout(sys.stderr))
         configuration = configure(
-            config=self.config, character=self.character, env=os.environ, user_folders=True
+            config=self.config,
+            character=self.character,
+            env=os.environ,
+            user_folders=True,
+            safe=self.safe,
+            former_state_dir=self.former_state_dir,
+            on_include=on_include,
         )
         self.mask = configuration.cascade.secrets.mask
         return configuration
@@ -78,5 +88,15 @@ plugin_option = click.option(
     expose_value=False,
     callback=_remember,
     help="Also load this installed plugin, .py file or package. Can be repeated.",
+)
+safe_option = click.option(
+    "--safe",
+    is_flag=True,
+    expose_value=False,
+    callback=_remember,
+    help="Load the core plugins only.",
+)
+reload_option = click.option(
+    "--reload", is_flag=True, help="Restart the agent when its config or a plugin is edited."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -4,6 +4,8 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM, raised in the main thread just as Ctrl-C is."""
@@ -16,7 +18,7 @@ def interruptible() -> Iterator[None]:
     def interrupt(number: int, _: object) -> None:
         raise Terminated if number == signal.SIGTERM else KeyboardInterrupt
 
-    previous = {each: signal.signal(each, interrupt) for each in (signal.SIGINT, signal.SIGTERM)}
+    previous = {each: signal.signal(each, interrupt) for each in STOP_SIGNALS}
     try:
         yield
     finally:

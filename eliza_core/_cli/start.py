@@ -1,7 +1,6 @@
 """`eliza start`."""
 
-import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 import click
 
@@ -12,24 +11,36 @@ from .invocation import (
     debug_option,
     pass_invocation,
     plugin_option,
+    reload_option,
+    safe_option,
 )
-from .terminal import notice
 
 
 @click.command(short_help="Run the agent with its connectors and servers.")
+@reload_option
+@click.option("--worker", is_flag=True, hidden=True, help="Be the child process of --reload.")
+@safe_option
 @plugin_option
 @character_option
 @config_option
 @debug_option
 @pass_invocation
-def start(invocation: Invocation) -> None:
+def start(invocation: Invocation, reload: bool, worker: bool) -> None:
     """Run the agent with its connectors and servers, until SIGINT or SIGTERM."""
-    from .hosting import hosted
+    from .agent import Agent, in_process
 
-    with hosted(invocation, listen=True) as (runtime, _), suppress(KeyboardInterrupt):
-        plugins = runtime.plugins
-        if not any(service.listens for plugin in plugins.values() for service in plugin.services):
-            notice("warning: no connector or server is active; `eliza plugins list` says why.")
-        notice(f"{runtime.character.name} is running with {', '.join(plugins)}. Ctrl-C stops it.")
-        while True:
-            time.sleep(3600)
+    if worker:
+        from .reloading.worker import serve
+
+        serve(invocation)
+        return
+    host: AbstractContextManager[Agent]
+    if reload:
+        from .reloading.supervisor import supervised
+
+        host = supervised(invocation, listen=True)
+    else:
+        host = in_process(invocation, listen=True)
+    with host as agent, suppress(KeyboardInterrupt):
+        agent.profile.announce()
+        agent.wait()
