@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.site import plugin_source
 
-LOUD = "print('imported', __name__)\n"
+LOUD = "print('LOADED', __name__)\n"
 
 
 def test_only_the_core_is_imported(eliza, site):
@@ -14,8 +14,8 @@ def test_only_the_core_is_imported(eliza, site):
     result = eliza(*arguments, "--safe")
     assert result.stdout.strip()
     assert "warning: Safe mode loads the core plugins only.\n" in result.stderr
-    assert "imported" not in result.stderr
-    assert eliza(*arguments, "--plugin", "probe").stderr.count("imported") == 3
+    assert "LOADED" not in result.stderr
+    assert eliza(*arguments, "--plugin", "probe").stderr.count("LOADED") == 3
 
 
 @pytest.mark.parametrize(
