@@ -3,6 +3,8 @@
 from importlib import import_module as _import_module
 
 _HOMES = {
+    "ChatService": "_connector_contract",
+    "ConnectorContract": "_connector_contract",
     "FakeConnector": "_fake_connector",
     "ScriptedModel": "_model",
     "StorageContract": "_storage",

@@ -1,3 +1,4 @@
+from ._connector_contract import ChatService as ChatService, ConnectorContract as ConnectorContract
 from ._fake_connector import FakeConnector as FakeConnector
 from ._model import ScriptedModel as ScriptedModel, tool_call as tool_call
 from ._runtime import isolated_runtime as isolated_runtime

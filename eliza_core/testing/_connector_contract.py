@@ -1,0 +1,192 @@
+"""What every connector must do, as a pytest class."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .._runtime.agent import AgentRuntime
+from ._model import ScriptedModel
+from ._runtime import isolated_runtime
+from ._waiting import wait_until
+
+_SANDBOX = {"ELIZA_SANDBOX_MODE": "light"}
+
+
+class ChatService(ABC):
+    """The far side of a connector, real or fake, on which a test plays two users."""
+
+    connector: str
+    """The id of the connector's plugin, and its `service_type`."""
+    plugins: Sequence[object] = ()
+    """What else to load, as `create_runtime` takes it."""
+    env: Mapping[str, str]
+    """The settings that connect to this service and allow the owner."""
+    credentials: Sequence[str]
+    """The keys in `env` without which the connector needs config."""
+    wrong_credentials: Mapping[str, str]
+    """Replacements for those, which the service or the connector rejects."""
+    secrets: Sequence[str]
+    """The values that must never be logged."""
+    stranger_id: str
+    """The id that the owner would have to allow."""
+    keeps_messages: bool = True
+    """Whether a message written while the connector is away is delivered later."""
+    keeps_messages_over_restart: bool = True
+    """Whether that also holds from one process to the next."""
+
+    @abstractmethod
+    async def connected(self, runtime: AgentRuntime) -> None:
+        """Return once a message written from now on will reach this runtime's connector."""
+
+    @abstractmethod
+    async def say(self, text: str, *, stranger: bool = False) -> None:
+        """Write to the agent, as the owner or the stranger, so that it has to answer."""
+
+    @abstractmethod
+    async def replies(self, *, stranger: bool = False) -> Sequence[str]:
+        """Return the texts that the agent has sent to that user, oldest first."""
+
+    @abstractmethod
+    async def redeliver(self) -> None:
+        """Have the owner's last message reach the connector a second time."""
+
+    @abstractmethod
+    async def drop_connection(self) -> None:
+        """Cut the connector's connections without warning. It may connect again."""
+
+    @abstractmethod
+    async def rate_limit(self) -> None:
+        """Refuse the next send as the service does, and fail the test if the wait is not kept."""
+
+
+class _Stage:
+    def __init__(self, service: ChatService, folder: Path) -> None:
+        self.service = service
+        self.model = ScriptedModel(lambda request: f"heard {request.messages[-1].text.split()[-1]}")
+        self._folder = folder
+
+    def runtime(self, env: Mapping[str, str], **options: Any) -> AgentRuntime:
+        plugins = (self.model, self.service.connector, *self.service.plugins)
+        return isolated_runtime(
+            *plugins,
+            env={**env, "LOG_LEVEL": "debug"},
+            state_dir=self._folder,
+            listen=True,
+            **options,
+        )
+
+    @asynccontextmanager
+    async def running(self, env: Mapping[str, str] | None = None) -> AsyncIterator[AgentRuntime]:
+        async with self.runtime({**self.service.env, **(env or {})}) as runtime:
+            await self.service.connected(runtime)
+            yield runtime
+
+    async def exchange(self, word: str) -> list[str]:
+        """Say `word`, wait for its answer, and return all of the owner's replies so far."""
+
+        async def answered() -> bool:
+            return f"heard {word}" in await self.service.replies()
+
+        await self.service.say(word)
+        await wait_until(answered)
+        return list(await self.service.replies())
+
+
+class ConnectorContract:
+    """Subclass it as `Test...`, and supply a fixture `chat_service` that gives a `ChatService`."""
+
+    pytestmark = pytest.mark.anyio
+
+    @pytest.fixture
+    def stage(self, chat_service: ChatService, tmp_path: Path) -> _Stage:
+        return _Stage(chat_service, tmp_path / "state")
+
+    @pytest.mark.parametrize("env", [{}, _SANDBOX], ids=["plain", "sandbox"])
+    async def test_it_replies_and_logs_no_secret(
+        self, stage: _Stage, env: Mapping[str, str], caplog: pytest.LogCaptureFixture
+    ) -> None:
+        caplog.set_level(logging.DEBUG)
+        async with stage.running(env) as runtime:
+            await stage.exchange("one")
+            assert await stage.exchange("two") == ["heard one", "heard two"]
+        assert len(stage.model.requests) == 2, "it must not answer its own messages"
+        written = caplog.text + repr(dict(runtime.reports))
+        assert stage.service.secrets
+        assert [secret for secret in stage.service.secrets if secret in written] == []
+
+    async def test_a_long_reply_arrives_whole(self, stage: _Stage) -> None:
+        async def complete() -> bool:
+            return "".join(await stage.service.replies()).endswith("end")
+
+        async with stage.running() as runtime:
+            limit = runtime.get_service(stage.service.connector).max_length
+            words = [f"w{number:06}é😀" for number in range(limit // 8)] + ["end"]
+            stage.model.will(" ".join(words))
+            await stage.service.say("more")
+            await wait_until(complete)
+        parts = await stage.service.replies()
+        assert len(parts) > 1
+        assert " ".join(parts).split() == words
+
+    async def test_a_stranger_is_refused_and_told_once(self, stage: _Stage) -> None:
+        async with stage.running():
+            await stage.service.say("hello", stranger=True)
+            await stage.service.say("again", stranger=True)
+            await wait_until(lambda: stage.service.replies(stranger=True))
+            await stage.exchange("mine")
+        [refusal] = await stage.service.replies(stranger=True)
+        assert stage.service.stranger_id in refusal
+        assert len(stage.model.requests) == len(stage.model.texts) == 1
+
+    async def test_a_second_delivery_is_not_answered(self, stage: _Stage) -> None:
+        async with stage.running():
+            await stage.exchange("one")
+            await stage.service.redeliver()
+            assert await stage.exchange("two") == ["heard one", "heard two"]
+
+    async def test_it_survives_a_dropped_connection(self, stage: _Stage) -> None:
+        async with stage.running() as runtime:
+            await stage.exchange("one")
+            await stage.service.drop_connection()
+            if not stage.service.keeps_messages:
+                await stage.service.connected(runtime)
+            assert await stage.exchange("two") == ["heard one", "heard two"]
+
+    async def test_it_waits_out_a_rate_limit(self, stage: _Stage) -> None:
+        async with stage.running():
+            await stage.service.rate_limit()
+            await stage.service.say("one")
+            assert await stage.exchange("two") == ["heard one", "heard two"]
+
+    async def test_a_restart_loses_and_repeats_nothing(self, stage: _Stage) -> None:
+        async with stage.running():
+            expected = await stage.exchange("one")
+        if stage.service.keeps_messages and stage.service.keeps_messages_over_restart:
+            await stage.service.say("meanwhile")
+            expected.append("heard meanwhile")
+        async with stage.running():
+            assert await stage.exchange("two") == [*expected, "heard two"]
+        assert "heard one" in stage.model.texts
+
+    async def test_without_credentials_it_names_them(self, stage: _Stage) -> None:
+        service = stage.service
+        env = {key: value for key, value in service.env.items() if key not in service.credentials}
+        async with stage.runtime(env, strict=False) as runtime:
+            report = runtime.reports[service.connector]
+        assert report.state == "needs-config"
+        assert [key for key in service.credentials if key not in report.reason] == []
+
+    async def test_wrong_credentials_stop_it_alone(self, stage: _Stage) -> None:
+        service = stage.service
+        async with stage.runtime(
+            {**service.env, **service.wrong_credentials}, strict=False
+        ) as runtime:
+            await wait_until(lambda: runtime.reports[service.connector].state == "degraded")
+            assert (await runtime.chat("others")).text == "heard others"
+        remedy = runtime.reports[service.connector].remedy
+        assert any(key in remedy for key in service.wrong_credentials)
