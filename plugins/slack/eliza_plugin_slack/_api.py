@@ -1,0 +1,110 @@
+"""Calling the Web API, and what its refusals mean."""
+
+import re
+from typing import Any
+
+from attrs import frozen
+
+from eliza_core import ConfigError, ElizaError, PermanentError, Runtime, Setting
+from eliza_core.connectors import RetryLaterError, UndeliverableError
+
+from ._settings import API_ROOT, read_root
+
+_ANSWER_SECONDS = 15
+_BAD_TOKEN = {
+    "account_inactive",
+    "invalid_auth",
+    "invalid_token",
+    "missing_scope",
+    "not_allowed_token_type",
+    "not_authed",
+    "token_expired",
+    "token_revoked",
+}
+_PASSING = {
+    "fatal_error",
+    "internal_error",
+    "message_limit_exceeded",
+    "org_login_required",
+    "rate_limited",
+    "ratelimited",
+    "request_timeout",
+    "service_unavailable",
+    "team_added_to_org",
+}
+_NOT_A_MEMBER = {"channel_not_found", "not_in_channel"}
+
+
+class BlocksError(UndeliverableError):
+    """Slack refused a message's formatting."""
+
+
+@frozen
+class Result:
+    body: dict[str, Any]
+    scopes: set[str] | None
+    """What the token may do, if Slack said so."""
+
+
+class Api:
+    """The Web API, as one token sees it."""
+
+    def __init__(self, runtime: Runtime, token: Setting[Any]) -> None:
+        self._runtime = runtime
+        self._root = read_root(runtime, API_ROOT)
+        self.remedy = f"Set {token.key} anew. {token.description}"
+        value = runtime.get_setting(token).strip()
+        if not re.fullmatch(r"[!-~]+", value):
+            raise ConfigError(f"{token.key} holds characters that no token has", remedy=self.remedy)
+        self.headers = {"Authorization": f"Bearer {value}"}
+
+    async def call(self, method: str, **parameters: str) -> Result:
+        """Return the method's result, or raise the kit's error."""
+        # A form, since not every method takes JSON.
+        response = await self._runtime.http.post(
+            self._root + method, data=parameters, headers=self.headers, timeout=_ANSWER_SECONDS
+        )
+        if response.status_code == 429:
+            wait = response.headers.get("Retry-After", "")
+            raise RetryLaterError(
+                f"Slack answered {method} with 429",
+                wait=int(wait) if wait.isdecimal() else None,
+                everywhere=True,  # The wait holds for the method in the whole workspace.
+            )
+        try:
+            body = response.json()
+        except ValueError:
+            body = None
+        match body:
+            case {"ok": True}:
+                scopes = response.headers.get("X-OAuth-Scopes")
+                return Result(body, set(re.findall(r"[^,\s]+", scopes)) if scopes else None)
+            case {"ok": False, "error": str(code)} if response.status_code < 500:
+                raise self._refusal(method, code, body.get("needed"))
+        raise RetryLaterError(
+            f"{method} got HTTP {response.status_code} and no result from {self._root}",
+            remedy=f"If this lasts, check {API_ROOT.key}.",
+        )
+
+    async def require(self, method: str) -> Result:
+        """Call a method that the connector cannot do without, so that any refusal stops it."""
+        try:
+            return await self.call(method)
+        except UndeliverableError as error:
+            raise PermanentError(error.problem, remedy=self.remedy) from None
+
+    def lacks(self, scope: object) -> str:
+        """Return the remedy for a missing scope."""
+        return f"Give the token the scope {scope}, and reinstall the app. {self.remedy}"
+
+    def _refusal(self, method: str, code: str, needed: object) -> ElizaError:
+        problem = f"Slack answered {method} with {code}"
+        if code in _BAD_TOKEN:
+            return PermanentError(problem, remedy=self.lacks(needed) if needed else self.remedy)
+        if code in _PASSING:
+            return RetryLaterError(problem)
+        if "blocks" in code:
+            return BlocksError(problem)
+        if code in _NOT_A_MEMBER:
+            return UndeliverableError(problem, remedy="Add the app to the channel with /invite.")
+        return UndeliverableError(problem)

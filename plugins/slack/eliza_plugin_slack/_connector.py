@@ -1,0 +1,125 @@
+"""Slack's side of the conversation."""
+
+import asyncio
+import json
+from importlib import import_module
+from typing import Any
+
+import anyio.to_thread
+from attrs import evolve
+
+from eliza_core import PermanentError, Runtime
+from eliza_core.connectors import Connector, Outgoing, RemoteFile, UndeliverableError, utf16_length
+
+from ._api import Api, BlocksError
+from ._escaping import escape, mentions, unescape
+from ._events import SkippedError, address, read_event
+from ._names import Names
+from ._settings import APP_TOKEN, BOT_TOKEN, FILES_ROOT, read_root
+
+_WANTED_SCOPES = {
+    "im:history": "hear direct messages",
+    "files:read": "read attachments",
+    "users:read": "learn people's names",
+}
+
+
+class Slack(Connector):
+    service_type = "slack"
+    max_length = 4000
+    room_interval = 1.0
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._bot = Api(runtime, BOT_TOKEN)
+        self._app = Api(runtime, APP_TOKEN)
+        self._files_root = read_root(runtime, FILES_ROOT)
+        self._names = Names(runtime, self._bot)
+
+    async def login(self) -> str:
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            raise PermanentError(
+                "Slack's SDK needs asyncio", remedy="Run the agent on asyncio, not on trio."
+            ) from None
+        me = await self._bot.require("auth.test")
+        if not me.body.get("bot_id"):
+            # With a person's token, the agent would write in that person's name.
+            raise PermanentError(f"{BOT_TOKEN.key} is not a bot's token", remedy=self._bot.remedy)
+        if me.scopes is not None:
+            self._check_scopes(me.scopes)
+        for module in ("._socket", "._rich_text"):
+            await anyio.to_thread.run_sync(import_module, module, __package__)
+        self.runtime.logger.info("logged in to %s as @%s", me.body.get("team"), me.body.get("user"))
+        return str(me.body["user_id"])
+
+    def _check_scopes(self, granted: set[str]) -> None:
+        if "chat:write" not in granted:
+            raise PermanentError("the bot may not write", remedy=self._bot.lacks("chat:write"))
+        for scope, use in _WANTED_SCOPES.items():
+            if scope not in granted:
+                self.runtime.set_warning(scope, f"the bot cannot {use}. {self._bot.lacks(scope)}")
+
+    async def receive(self) -> None:
+        from ._socket import Socket
+
+        # The socket needs only the app's token, and would stay open and silent without the bot's.
+        await self._bot.require("auth.test")
+        await Socket(self._app, self.runtime.logger, self._take).listen()
+
+    async def _take(self, payload: Any) -> None:
+        match payload:
+            case {"event": {"type": "tokens_revoked" | "app_uninstalled"}}:
+                await self._bot.require("auth.test")  # It may be about another token.
+            case {"event": dict(event)}:
+                await self._take_event(event)
+            case _:
+                self.runtime.logger.info("ignored an envelope that holds no event")
+
+    async def _take_event(self, event: dict[str, Any]) -> None:
+        try:
+            incoming = read_event(event, self.account)
+        except SkippedError as reason:
+            self.runtime.logger.info("ignored event %r: %s", event.get("ts"), reason)
+            return
+        names = await self._names.of([incoming.user, *mentions(incoming.text)])
+        text = unescape(incoming.text, names)
+        await self.accept(evolve(incoming, text=text, user_name=names.get(incoming.user, "")))
+
+    def compose(self, text: str) -> list[tuple[str, Any]]:
+        from ._rich_text import render
+
+        return render(text.encode(errors="replace").decode(), self.split)
+
+    async def send(self, outgoing: Outgoing) -> None:
+        parameters = address(outgoing.room) | {
+            "text": escape(outgoing.text),  # Shown in notifications.
+            "mrkdwn": "false",
+            "parse": "none",
+            # For a preview, Slack would fetch any address that a model was talked into writing.
+            "unfurl_links": "false",
+            "unfurl_media": "false",
+        }
+        try:
+            await self._bot.call(
+                "chat.postMessage", **parameters, blocks=json.dumps(outgoing.markup)
+            )
+        except BlocksError as error:
+            self.runtime.logger.warning("sending as plain text, because %s", error)
+            await self._bot.call("chat.postMessage", **parameters)
+
+    async def download(self, file: RemoteFile) -> bytes:
+        # For a file that is kept elsewhere, the event names whatever address its sender chose.
+        if not file.ref.startswith(self._files_root):
+            raise UndeliverableError(f"it is not kept at {self._files_root}")
+        return await self.fetch(file.ref, headers=self._bot.headers)
+
+    def measure(self, text: str) -> int:
+        return utf16_length(escape(text))
+
+    def normalize_id(self, id: str) -> str:
+        return id.strip().upper().removeprefix("SLACK:")
+
+    def pacing_key(self, room: str) -> str:
+        return address(room)["channel"]

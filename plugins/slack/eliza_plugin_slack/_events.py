@@ -1,0 +1,70 @@
+"""Reading a Slack event into the kit's `Incoming`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from eliza_core.connectors import Incoming, RemoteFile
+
+_WRITTEN_BY_PEOPLE = (None, "file_share", "me_message", "thread_broadcast")
+
+
+class SkippedError(Exception):
+    """An event that the agent leaves alone, and why."""
+
+
+def address(room: str) -> dict[str, str]:
+    """Return the parameters that send to a room, which is `CHANNEL` or `CHANNEL:THREAD`."""
+    channel, _, thread = room.partition(":")
+    return {"channel": channel, "thread_ts": thread} if thread else {"channel": channel}
+
+
+def read_event(event: Mapping[str, Any], bot: str) -> Incoming:
+    """Return the message, with its text still in Slack's format. Raises `SkippedError`.
+
+    A mention comes as both `message` and `app_mention`. The two get the same room and id, by
+    which the kit drops the second.
+    """
+    if event.get("type") not in ("message", "app_mention"):
+        raise SkippedError(f"its type is {event.get('type')!r}")
+    if event.get("bot_id") or event.get("user") in (bot, "USLACKBOT"):
+        raise SkippedError("its sender is a bot")
+    if event.get("subtype") not in _WRITTEN_BY_PEOPLE:
+        raise SkippedError(f"its subtype is {event['subtype']!r}")
+    match {"text": "", "thread_ts": "", "files": [], **event}:
+        case {
+            "channel": str(channel),
+            "user": str(user),
+            "ts": str(ts),
+            "text": str(text),
+            "thread_ts": str(thread),
+            "files": list(files),
+        }:
+            is_group = not channel.startswith("D")
+        case _:
+            raise SkippedError("it is malformed")
+    handle = rf"<@{re.escape(bot)}(\|[^<>]*)?>"
+    named = re.search(handle, text) is not None
+    if is_group and named:
+        thread = thread or ts  # The answer opens a thread, whose history starts here.
+    return Incoming(
+        id=ts,
+        room=f"{channel}:{thread}" if thread else channel,
+        user=user,
+        text=re.sub(rf"^\s*{handle}[\s,:]*", "", text).strip() or text,
+        is_group=is_group,
+        group=channel if is_group else "",
+        mentioned=named or event.get("parent_user_id") == bot,
+        files=[_file(file) for file in files if isinstance(file, dict)],
+    )
+
+
+def _file(file: Mapping[str, object]) -> RemoteFile:
+    known = {key: value for key, value in file.items() if isinstance(value, str) and value}
+    size = file.get("size")
+    return RemoteFile(
+        ref=known.get("url_private", ""),
+        name=known.get("name", ""),
+        media_type=known.get("mimetype", "application/octet-stream"),
+        size=size if isinstance(size, int) else None,
+    )
