@@ -16,7 +16,7 @@ from .._contracts.runtime import Runtime
 from .._contracts.service import Service
 from .._contracts.storage import Storage
 from .._runtime.backoff import backoff
-from ._access import Access
+from ._access import Access, Standing
 from ._errors import RetryLaterError, UndeliverableError
 from ._inbox import Inbox
 from ._outbox import Outbox
@@ -60,6 +60,7 @@ class Connector(Service, ABC):
             )
         self.__storage: Storage = runtime.storage
         self.__logged_in = anyio.Event()
+        self.__access: Access
         self.__inbox: Inbox
         self.__outbox: Outbox
 
@@ -120,6 +121,10 @@ class Connector(Service, ABC):
         await self.__wait_for_login()
         await self.__inbox.put(incoming)
 
+    def would_hear(self, incoming: Incoming) -> bool:
+        """Say whether the access rules admit such a message. Nobody is told. Needs the login."""
+        return self.__access.standing(incoming) in (Standing.OWNER, Standing.GUEST)
+
     async def post(self, room: str, text: str) -> None:
         """Send `text` unprompted. When this returns it is stored, and will be delivered."""
         await self.__wait_for_login()
@@ -133,10 +138,17 @@ class Connector(Service, ABC):
         """Keep something for this account, or with None drop it."""
         await self.__storage.set_value(self.service_type, f"{self.account}/{key}", value)
 
-    async def fetch(self, url: str, *, headers: Mapping[str, str] | None = None) -> bytes:
-        """Download a file through `runtime.http`, giving up at the limit for attachments."""
+    async def fetch(
+        self, url: str, *, headers: Mapping[str, str] | None = None, follow_redirects: bool = False
+    ) -> bytes:
+        """Download a file through `runtime.http`, giving up at the limit for attachments.
+
+        A redirect to another host drops `Authorization`, but no other header.
+        """
         data = bytearray()
-        async with self.runtime.http.stream("GET", url, headers=headers) as response:
+        async with self.runtime.http.stream(
+            "GET", url, headers=headers, follow_redirects=follow_redirects
+        ) as response:
             if not response.is_success:
                 raise UndeliverableError(f"the server answered HTTP {response.status_code}")
             async for chunk in response.aiter_bytes():
@@ -147,7 +159,7 @@ class Connector(Service, ABC):
 
     async def run(self) -> None:
         if not self.__logged_in.is_set():
-            access = Access(self.runtime, self.service_type, self.normalize_id)
+            access = self.__access = Access(self.runtime, self.service_type, self.normalize_id)
             if access.admits_nobody:
                 self.runtime.set_warning(
                     "access",

@@ -263,3 +263,20 @@ async def test_a_second_poller_stands_by_and_takes_over(tmp_path):
             await wait_until(lambda: two.connections)
             assert second.reports["line"].warnings == ()
     assert (one.texts, two.texts) == (["re by webhook"], [])
+
+
+async def test_the_access_rules_can_be_asked_without_a_word_to_anyone():
+    wire, env = Wire(), {"LINE_GROUP_ALLOW_FROM": "bob", "LINE_DM_POLICY": "disabled"}
+    async with serve(wire, env=env) as runtime:
+        await wait_until(lambda: wire.connections)
+        line = runtime.get_service("line")
+        heard = [
+            (user, is_group)
+            for user in ("ada", "bob", "eve")
+            for is_group in (False, True)
+            if line.would_hear(Incoming(id="", room="r", user=user, is_group=is_group))
+        ]
+        await line.post("r", "last")
+        await wait_until(lambda: wire.sent)
+    assert heard == [("ada", True), ("bob", True)]
+    assert wire.texts == ["last"]
