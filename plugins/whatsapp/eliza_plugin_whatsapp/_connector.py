@@ -1,0 +1,152 @@
+"""WhatsApp's side of the conversation."""
+
+import time
+from typing import Any
+
+import anyio
+
+from eliza_core import PermanentError, Runtime
+from eliza_core.connectors import (
+    Connector,
+    Outgoing,
+    RemoteFile,
+    UndeliverableError,
+    utf16_length,
+)
+
+from ._graph import Graph, PairLimitError, refusal
+from ._ids import address, comparable_id
+from ._markup import FENCE, close_fences, render
+from ._messages import UnreadableError, at, list_at, read_message, text_at
+from ._settings import ACCESS_TOKEN, ALLOW_FROM, APP_SECRET, PHONE_NUMBER_ID, VERIFY_TOKEN, read
+
+_BODY_LIMIT = 4096
+_REMEMBERED_ROOMS = 2_000
+_LONGEST_PAIR_WAIT = 256
+_GRACE_SECONDS = 600
+"""How long before the first start a message may be written, and still count as new."""
+
+
+class WhatsApp(Connector):
+    service_type = "whatsapp"
+    max_length = _BODY_LIMIT - 2 * len(FENCE)
+    # Bursts to one user are allowed, so only the number's whole throughput is kept in advance.
+    account_interval = 1 / 80
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self.account = read(runtime, PHONE_NUMBER_ID)
+        self.app_secret, self.verify_token = (
+            runtime.reveal(read(runtime, setting), reason="checking calls of the webhook").strip()
+            for setting in (APP_SECRET, VERIFY_TOKEN)
+        )
+        self.is_ready = False
+        self._graph = Graph(runtime)
+        self._owners = set(map(comparable_id, runtime.get_setting(ALLOW_FROM)))
+        self._since = 0
+        self._latest: dict[str, str] = {}
+        self._pair_waits: dict[str, int] = {}
+
+    async def login(self) -> str:
+        fields = {"fields": "display_phone_number"}
+        try:
+            number = await self._graph.call("GET", self.account, params=fields)
+        except UndeliverableError as error:
+            raise PermanentError(
+                error.problem,
+                remedy=f"Set {PHONE_NUMBER_ID.key} to the Phone number ID under API Setup, and "
+                f"check that {ACCESS_TOKEN.key} is for that number's account.",
+            ) from error
+        # Meta repeats failed deliveries for days, those meant for an earlier program included.
+        if (since := await self.load_state("since")) is None:
+            since = str(int(time.time()) - _GRACE_SECONDS)
+            await self.save_state("since", since)
+        self._since, self.is_ready = int(since), True
+        self.runtime.logger.info("logged in as %s", number.get("display_phone_number"))
+        return self.account
+
+    async def receive(self) -> None:
+        await anyio.sleep_forever()
+
+    async def take(self, batch: object) -> None:
+        """Store the messages of one call of the webhook, and log its failed deliveries."""
+        for entry in list_at(batch, "entry"):
+            for change in list_at(entry, "changes"):
+                field, value = at(change, "field"), at(change, "value")
+                number = at(value, "metadata", "phone_number_id")
+                if field != "messages":
+                    self.runtime.logger.info("ignored an event of the field %r", field)
+                elif number != self.account:
+                    self.runtime.logger.info("ignored an event for another number, %r", number)
+                else:
+                    for message in list_at(value, "messages"):
+                        await self._take_message(message, list_at(value, "contacts"))
+                    for status in list_at(value, "statuses"):
+                        self._note_status(status)
+
+    async def _take_message(self, message: object, contacts: list[Any]) -> None:
+        try:
+            incoming = read_message(message, contacts, since=self._since, listed=self._owners)
+        except UnreadableError as reason:
+            self.runtime.logger.info("ignored message %r: %s", at(message, "id"), reason)
+            return
+        self._latest.pop(incoming.room, None)
+        self._latest[incoming.room] = incoming.id
+        if len(self._latest) > _REMEMBERED_ROOMS:
+            del self._latest[next(iter(self._latest))]
+        await self.accept(incoming)
+
+    def _note_status(self, status: object) -> None:
+        if at(status, "status") != "failed":
+            return
+        errors = [each for each in list_at(status, "errors") if isinstance(at(each, "code"), int)]
+        why = " ".join(f"{error.problem} {error.remedy}".strip() for error in map(refusal, errors))
+        user = at(status, "recipient_id") or at(status, "recipient_user_id")
+        self.runtime.logger.warning("a message to %r was not delivered. %s", user, why)
+
+    def normalize_id(self, id: str) -> str:
+        return comparable_id(id)
+
+    def measure(self, text: str) -> int:
+        # Meta does not say how it counts a character, so this is the stricter way.
+        return utf16_length(text)
+
+    def compose(self, text: str) -> list[tuple[str, Any]]:
+        return [(part, None) for part in close_fences(self.split(render(text)))]
+
+    async def send(self, outgoing: Outgoing) -> None:
+        room, asked = outgoing.room, outgoing.context.get("id")
+        message: dict[str, Any] = {
+            "recipient_type": "individual",
+            **address(room),
+            "type": "text",
+            "text": {"body": outgoing.text, "preview_url": False},
+        }
+        is_overtaken = self._latest.get(room) != asked
+        if asked and outgoing.part == 0 and (is_overtaken or outgoing.context["quotes"]):
+            message["context"] = {"message_id": asked}
+        wait = self._pair_waits.pop(room, 1)
+        try:
+            await self._post(message)
+        except PairLimitError as error:
+            # Meta asks for waits of 1, 4, 16... seconds.
+            error.wait, self._pair_waits[room] = wait, min(4 * wait, _LONGEST_PAIR_WAIT)
+            raise
+
+    async def show_typing(self, room: str) -> None:
+        if id_ := self._latest.get(room):
+            await self._post(
+                {"status": "read", "message_id": id_, "typing_indicator": {"type": "text"}}
+            )
+
+    async def _post(self, fields: dict[str, Any]) -> None:
+        body = {"messaging_product": "whatsapp", **fields}
+        await self._graph.call("POST", self.account, "messages", json=body)
+
+    async def download(self, file: RemoteFile) -> bytes:
+        # Looked up only now, since a file's address lasts five minutes.
+        media = await self._graph.call("GET", file.ref, params={"phone_number_id": self.account})
+        url = text_at(media, "url")
+        if not self._graph.may_have_token(url):
+            raise UndeliverableError("its address is not on one of Meta's hosts")
+        return await self.fetch(url, headers=self._graph.authorization)
