@@ -210,12 +210,13 @@ class Lifecycle:
         declared = declared_settings(slot.plugin)
         config = {key: slot.runtime.get_setting(key) for key in self._cascade.private_keys(slot.id)}
         config |= {setting.key: slot.runtime.get_setting(setting) for setting in declared}
-        unset = [s.key for s in declared if s.required and config[s.key] is None]
+        unset = [s for s in declared if s.required and config[s.key] is None]
         if unset:
-            keys = " and ".join(unset)
+            keys = " and ".join(setting.key for setting in unset)
+            notes = "".join(f" {s.key}: {s.description}" for s in unset if s.description)
             raise ConfigError(
                 f"{keys} {'is' if len(unset) == 1 else 'are'} not set",
-                remedy=f'Set {keys} in the environment, or under "env" in eliza.json.',
+                remedy=f'Set {keys} in the environment, or under "env" in eliza.json.{notes}',
             )
         return config
 

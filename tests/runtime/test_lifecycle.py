@@ -152,12 +152,13 @@ async def test_a_degraded_plugin_has_its_components_withheld_and_its_services_st
 
 async def test_settings_are_checked_before_init():
     log = []
-    keys = [Setting("A_KEY", required=True), Setting("B_KEY", required=True)]
+    keys = [Setting("A_KEY", required=True), Setting("B_KEY", required=True, description="Ask us.")]
     unset = recording("unset", log, settings=keys)
     wrong = recording("wrong", log, settings=[Setting("WRONG_PORT", type=int)])
     async with agent(unset, wrong, env={"WRONG_PORT": "eighty"}) as runtime:
         assert {runtime.reports[name].state for name in ("unset", "wrong")} == {"needs-config"}
         assert runtime.reports["unset"].reason == "A_KEY and B_KEY are not set"
+        assert runtime.reports["unset"].remedy.endswith("B_KEY: Ask us.")
         assert "WRONG_PORT" in runtime.reports["wrong"].reason
     assert log == []
 
