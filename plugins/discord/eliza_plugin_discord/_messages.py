@@ -1,0 +1,101 @@
+"""Reading a Discord message into the kit's `Incoming`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from eliza_core.connectors import Incoming, RemoteFile
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+_PLAIN, _REPLY = 0, 19
+_MENTION = re.compile(r"<@[!&]?([0-9]+)>")
+
+
+class MalformedError(ValueError):
+    """Something from Discord lacks a field, or has one of the wrong type."""
+
+
+def field(holder: object, name: str, kind: type[T], default: T | None = None) -> T:
+    """Return a field of a JSON object. One that is missing or null needs a `default`."""
+    value = holder.get(name) if isinstance(holder, dict) else None
+    value = default if value is None else value
+    if not isinstance(value, kind):
+        raise MalformedError(f"`{name}` is missing or is no {kind.__name__}")
+    return value
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(r"[0-9]{1,20}", text) is not None
+
+
+def id_of(holder: object, name: str = "id") -> str:
+    """Return a field that is an id, and so is safe in a path."""
+    if not is_id(value := field(holder, name, str)):
+        raise MalformedError(f"`{name}` is no id")
+    return value
+
+
+def reason_to_ignore(message: Json) -> str | None:
+    if field(message, "author", dict).get("bot") or message.get("webhook_id"):
+        return "its sender is a bot"
+    if field(message, "type", int) not in (_PLAIN, _REPLY):
+        return "it is a notice from Discord"
+    return None
+
+
+def read_message(message: Json, *, bot: str, roles: Mapping[str, str], group: str) -> Incoming:
+    """`roles` has the names of the bot's own roles, by id. A DM has no `group`."""
+    author = field(message, "author", dict)
+    named = {id_of(user): _name(user) for user in field(message, "mentions", list, [])}
+    named |= {id_: roles[id_] for id_ in roles if id_ in field(message, "mention_roles", list, [])}
+    ours = {bot, *roles}
+    earlier = field(field(message, "referenced_message", dict, {}), "author", dict, {})
+    forwarded = [
+        field(each, "message", dict) for each in field(message, "message_snapshots", list, [])
+    ]
+    # Someone else's words must not run as the sender's command.
+    texts = [_text(message, named, ours), *(f"[Forwarded] {_words(each)}" for each in forwarded)]
+    return Incoming(
+        id=id_of(message),
+        room=id_of(message, "channel_id"),
+        user=id_of(author),
+        user_name=field(field(message, "member", dict, {}), "nick", str, "") or _name(author),
+        text="\n".join(filter(None, texts)),
+        is_group=bool(group),
+        group=group,
+        mentioned=bool(ours & named.keys()) or earlier.get("id") == bot,
+        files=[
+            _file(file)
+            for each in (message, *forwarded)
+            for file in field(each, "attachments", list, [])
+        ],
+        context={"reply_to": id_of(message)} if group else {},
+    )
+
+
+def _name(user: object) -> str:
+    return field(user, "global_name", str, "") or field(user, "username", str)
+
+
+def _words(message: Json) -> str:
+    stickers = (field(each, "name", str) for each in field(message, "sticker_items", list, []))
+    return field(message, "content", str, "") or " ".join(f"[Sticker: {s}]" for s in stickers)
+
+
+def _text(message: Json, named: Mapping[str, str], ours: set[str]) -> str:
+    """Return the text, less the bot's mention where that opens it, and with names for the rest."""
+    text = _words(message)
+    if (opening := _MENTION.match(text)) and opening[1] in ours:
+        text = text[opening.end() :].lstrip(" ,:\n") or text
+    return _MENTION.sub(lambda at: f"@{named[at[1]]}" if at[1] in named else at[0], text)
+
+
+def _file(file: object) -> RemoteFile:
+    return RemoteFile(
+        ref=field(file, "url", str),
+        name=field(file, "filename", str, ""),
+        media_type=field(file, "content_type", str, "application/octet-stream").partition(";")[0],
+        size=field(file, "size", int, 0),
+    )
