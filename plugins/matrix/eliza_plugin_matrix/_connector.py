@@ -1,0 +1,201 @@
+"""Matrix's side of the conversation."""
+
+from contextlib import suppress
+from typing import Any
+
+import anyio
+from attrs import evolve
+
+from eliza_core import PermanentError, Runtime
+from eliza_core.connectors import Connector, Incoming, Outgoing, RemoteFile, UndeliverableError
+
+from ._api import Api, Json, ServerError
+from ._content import content_of, json_length
+from ._events import THREAD_MARK, UnreadableError, dig, membership, read_message, replied_to
+from ._settings import ACCESS_TOKEN, ROOMS, USER_ID
+from ._timeline import Timeline
+
+_EMPTY_POLL_SECONDS = 1
+_JOIN_SECONDS = 120
+_TYPING_MILLISECONDS = 8_000
+_ENCRYPTED = (
+    "This room is encrypted, and I cannot read encrypted messages. "
+    "Please invite me to a room that has encryption switched off."
+)
+
+
+class Matrix(Connector):
+    service_type = "matrix"
+    max_length = 24_000  # The same text as HTML has to fit into the event too.
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._api = Api(runtime)
+        self._members: dict[str, dict[str, str]] = {}
+        self._typing: set[str] = set()
+        self._has_joined = False
+
+    async def login(self) -> str:
+        me = dig(await self._api.call("GET", "account", "whoami"), str, "user_id")
+        expected = (self.runtime.get_setting(USER_ID) or me).strip()
+        if expected != me:
+            raise PermanentError(
+                f"the access token belongs to {me}, not to {expected}",
+                remedy=f"Correct {ACCESS_TOKEN.key} or {USER_ID.key}.",
+            )
+        self.runtime.logger.info("logged in as %s", me)
+        return me
+
+    async def receive(self) -> None:
+        timeline = Timeline(self._api, self.account)
+        since = await self._starting_point(timeline)
+        while True:
+            began = anyio.current_time()
+            try:
+                batch = await timeline.poll(since)
+            except UndeliverableError:
+                # If a request without the cursor succeeds, it is the cursor that was refused.
+                batch = await timeline.glance()
+                self.runtime.set_warning(
+                    "cursor", "the homeserver could not resume, so messages may have been missed."
+                )
+            else:
+                for room, update in dig(batch, dict, "rooms", "join").items():
+                    await self._read_room(timeline, room, update, since)
+            await self._answer_invitations(batch)
+            if batch["next_batch"] == since:
+                # A proxy may answer at once instead of holding the poll.
+                await anyio.sleep_until(began + _EMPTY_POLL_SECONDS)
+            else:
+                since = batch["next_batch"]
+                await self.save_state("since", since)
+
+    async def _starting_point(self, timeline: Timeline) -> str:
+        since = await self.load_state("since")
+        if since and self._has_joined:
+            return since
+        # An invitation that was passed over before may be welcome under today's settings.
+        batch = await timeline.glance()
+        await self._answer_invitations(batch)
+        for room in self.runtime.get_setting(ROOMS):
+            if room not in dig(batch, dict, "rooms", "join"):
+                await self._join(room)
+        if not since:
+            # Taken after the joins, so that a first start answers no history.
+            batch = await timeline.glance(batch["next_batch"])
+            await self._answer_invitations(batch)
+            since = dig(batch, str, "next_batch")
+            await self.save_state("since", since)
+        self._has_joined = True
+        return since
+
+    async def _answer_invitations(self, batch: Json) -> None:
+        for room, invitation in dig(batch, dict, "rooms", "invite").items():
+            for event in dig(invitation, list, "invite_state", "events"):
+                if membership(event, self.account)[1] != "invite":
+                    continue
+                inviter = dig(event, str, "sender")
+                is_group = not dig(event, bool, "content", "is_direct")
+                if self.would_hear(Incoming(id="", room=room, user=inviter, is_group=is_group)):
+                    await self._join(room)
+                else:
+                    self.runtime.logger.info(
+                        "ignored the invitation to %r: %r would not be heard there", room, inviter
+                    )
+
+    async def _join(self, room: str) -> None:
+        try:
+            joined = await self._api.call("POST", "join", room, body={}, patience=_JOIN_SECONDS)
+        except (UndeliverableError, ServerError) as error:
+            self.runtime.set_warning(
+                f"join {room}", f"could not join {room}: {error.problem}. Invite the agent again."
+            )
+            return
+        self.runtime.set_warning(f"join {room}", None)
+        id_ = dig(joined, str, "room_id")
+        with suppress(UndeliverableError):  # A room without encryption has no such state.
+            await self._api.call("GET", "rooms", id_, "state", "m.room.encryption")
+            await self._say_encrypted(id_)
+
+    async def _read_room(self, timeline: Timeline, room: str, update: object, since: str) -> None:
+        recent = dig(update, dict, "timeline")
+        kinds = [dig(event, str, "type") for event in dig(recent, list, "events")]
+        if recent.get("limited") or "m.room.member" in kinds:
+            self._members.pop(room, None)
+        try:
+            for event in await timeline.news(room, recent, since):
+                await self._take(room, event)
+        except UndeliverableError as error:
+            self.runtime.logger.warning("skipped the news of room %r: %s", room, error)
+
+    async def _take(self, room: str, event: object) -> None:
+        kind = dig(event, str, "type")
+        if kind in ("m.room.encryption", "m.room.encrypted"):
+            await self._say_encrypted(room)
+        if kind != "m.room.message" or dig(event, str, "sender") == self.account:
+            return
+        try:
+            incoming = read_message(event, room, self.account, await self._members_of(room))
+        except UnreadableError as reason:
+            self.runtime.logger.info("ignored event %r: %s", dig(event, str, "event_id"), reason)
+            return
+        if incoming.is_group and not incoming.mentioned and (earlier := replied_to(event)):
+            with suppress(UndeliverableError, ServerError):
+                original = await self._api.call("GET", "rooms", room, "event", earlier)
+                incoming = evolve(incoming, mentioned=original.get("sender") == self.account)
+        await self.accept(incoming)
+
+    async def _members_of(self, room: str) -> dict[str, str]:
+        """Return the names, by id, of those who are in the room or invited to it."""
+        if room not in self._members:
+            answer = await self._api.call("GET", "rooms", room, "members")
+            self._members[room] = {
+                dig(event, str, "state_key"): dig(event, str, "content", "displayname")
+                for event in dig(answer, list, "chunk")
+                if dig(event, str, "content", "membership") in ("join", "invite")
+            }
+        return self._members[room]
+
+    async def _say_encrypted(self, room: str) -> None:
+        self.runtime.set_warning(
+            f"encrypted {room}",
+            f"the room {room} is encrypted, so the agent cannot read it. "
+            "Invite it to a room without encryption.",
+        )
+        if not await self.load_state(f"encrypted/{room}"):
+            await self.post(room, _ENCRYPTED)
+            await self.save_state(f"encrypted/{room}", "told")
+
+    def measure(self, text: str) -> int:
+        return json_length(text)
+
+    def compose(self, text: str) -> list[tuple[str, Any]]:
+        from ._formatting import render  # The parser would slow every start.
+
+        return render(self.split(text))
+
+    async def send(self, outgoing: Outgoing) -> None:
+        room = self.pacing_key(outgoing.room)
+        if room in self._typing:
+            self._typing.remove(room)
+            with suppress(UndeliverableError, ServerError):
+                await self._set_typing(room, {"typing": False})
+        await self._api.call(
+            "PUT", "rooms", room, "send", "m.room.message", outgoing.id, body=content_of(outgoing)
+        )
+
+    def pacing_key(self, room: str) -> str:
+        return room.partition(THREAD_MARK)[0]
+
+    async def show_typing(self, room: str) -> None:
+        room = self.pacing_key(room)
+        self._typing.add(room)
+        await self._set_typing(room, {"typing": True, "timeout": _TYPING_MILLISECONDS})
+
+    async def _set_typing(self, room: str, body: Json) -> None:
+        await self._api.call("PUT", "rooms", room, "typing", self.account, body=body)
+
+    async def download(self, file: RemoteFile) -> bytes:
+        # Our own homeserver fetches it, whichever server the address names.
+        url = self._api.url("v1", "media", "download", *file.ref.removeprefix("mxc://").split("/"))
+        return await self.fetch(url, headers=self._api.headers, follow_redirects=True)

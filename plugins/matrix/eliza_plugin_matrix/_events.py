@@ -1,0 +1,114 @@
+"""Reading Matrix events. Their content is whatever the sender chose, so nothing is assumed."""
+
+import re
+from collections.abc import Mapping
+from typing import TypeVar
+from urllib.parse import unquote
+
+from eliza_core.connectors import Incoming, RemoteFile
+
+from ._api import Json
+
+T = TypeVar("T")
+
+THREAD_MARK = "|"
+"""Stands between a room's id and a thread's, in the name of the kit's room."""
+
+_FILE_TYPES = {"m.image", "m.file", "m.audio", "m.video"}
+_MEDIA_ADDRESS = re.compile(r"mxc://[\w\[][\w.:\[\]-]*/[\w-]+", re.ASCII)
+_EVENT_ID = re.compile(r"\$[!-~]{1,254}")
+_QUOTED_REPLY = re.compile(r"\A> (\* )?<@.*\n(>.*\n)*\n?")
+
+
+class UnreadableError(Exception):
+    """An event that the agent leaves alone, and why."""
+
+
+def dig(holder: object, kind: type[T], *path: str) -> T:
+    """Return what lies at `path` in nested JSON objects if it is a `kind`, else an empty one."""
+    for name in path:
+        holder = holder.get(name) if isinstance(holder, dict) else None
+    return holder if isinstance(holder, kind) else kind()
+
+
+def membership(event: object, user: str) -> tuple[str, str]:
+    """Return `user`'s membership before and after `event`; both are empty for other events."""
+    if (dig(event, str, "type"), dig(event, str, "state_key")) != ("m.room.member", user):
+        return "", ""
+    before = dig(event, str, "unsigned", "prev_content", "membership")
+    return before, dig(event, str, "content", "membership")
+
+
+def replied_to(event: object) -> str:
+    """Return the id of the event that the sender chose to reply to, if there is one."""
+    relation = dig(event, dict, "content", "m.relates_to")
+    target = dig(relation, str, "m.in_reply_to", "event_id")
+    return target if _EVENT_ID.fullmatch(target) and not relation.get("is_falling_back") else ""
+
+
+def read_message(event: object, room: str, me: str, members: Mapping[str, str]) -> Incoming:
+    """Read an `m.room.message`. `members` maps ids to names. Raises `UnreadableError`."""
+    id_, sender = dig(event, str, "event_id"), dig(event, str, "sender")
+    content = dig(event, dict, "content")
+    relation = dig(content, str, "m.relates_to", "rel_type")
+    thread = dig(content, str, "m.relates_to", "event_id") if relation == "m.thread" else None
+    if not (sender and _EVENT_ID.fullmatch(id_)) or THREAD_MARK in room:
+        raise UnreadableError("its id, its sender or its room is malformed")
+    if thread is not None and not _EVENT_ID.fullmatch(thread):
+        raise UnreadableError("its thread is malformed")
+    if relation == "m.replace":
+        raise UnreadableError("it is an edit")
+    text, files = _text_and_files(content)
+    mentioned = _mentions(content, text, me)
+    is_group = bool(members.keys() - {me, sender})
+    return Incoming(
+        id=id_,
+        room=f"{room}{THREAD_MARK}{thread}" if thread else room,
+        user=sender,
+        user_name=members.get(sender, ""),
+        text=_without_address(text, me, members.get(me, "")) if mentioned else text,
+        is_group=is_group,
+        group=room if is_group else "",
+        mentioned=mentioned,
+        files=files,
+        context={"reply_to": id_} if is_group or thread else {},
+    )
+
+
+def _text_and_files(content: Json) -> tuple[str, list[RemoteFile]]:
+    kind, body = dig(content, str, "msgtype"), dig(content, str, "body")
+    if dig(content, dict, "m.relates_to", "m.in_reply_to"):
+        body = _QUOTED_REPLY.sub("", body)
+    if kind == "m.text":
+        return body, []
+    if kind == "m.emote":
+        return f"* {body}", []
+    if kind == "m.notice":
+        raise UnreadableError("it is a notice, which is how bots write")
+    if kind not in _FILE_TYPES:
+        raise UnreadableError("it is neither text nor a file")
+    url, name = dig(content, str, "url"), dig(content, str, "filename") or body
+    if not _MEDIA_ADDRESS.fullmatch(url):
+        raise UnreadableError("its file has no mxc:// address")
+    file = RemoteFile(
+        ref=url,
+        name=name,
+        media_type=dig(content, str, "info", "mimetype") or "application/octet-stream",
+        size=dig(content, int, "info", "size"),
+    )
+    return "" if body == name else body, [file]
+
+
+def _mentions(content: Json, text: str, me: str) -> bool:
+    if "m.mentions" in content:
+        return me in dig(content, list, "m.mentions", "user_ids")
+    # Older clients only write the id, or link to it.
+    html = dig(content, str, "formatted_body").rpartition("</mx-reply>")[2]
+    return bool(re.search(rf"{re.escape(me)}(?!\.?[\w-])", f"{text} {unquote(html)}"))
+
+
+def _without_address(text: str, me: str, name: str) -> str:
+    """Drop the mention that opens `text`, which clients write as an id, a name or a link."""
+    names = "|".join(re.escape(each) for each in (me, name, me[1:].partition(":")[0]) if each)
+    address = rf"@?(?:{names})|\[@?(?:{names})\]\(https://matrix\.to/\S+?\)"
+    return re.sub(rf"(?i)\A(?:{address})[:,]?\s+", "", text) or text
