@@ -124,6 +124,10 @@ class Storage(ABC):
         when a database server restarts, the block is cancelled and raises `StorageError`.
         """
 
+    def room_lock(self, *, source: str, room: str) -> AbstractAsyncContextManager[None]:
+        """Keep other processes' turns out of a room. The runtime holds this during each turn."""
+        return self.lock(f"room/{len(source)}/{source}/{room}")
+
     # Queues
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """The runtime's use of its storage, which is plugin code like any other."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Literal, TypeVar
 
 import anyio
@@ -66,6 +66,11 @@ class History:
             site = Site(self._site.slot, "storage", "close", PLUGIN_TIMEOUT)
             with suppress(CallError):  # The boundary has logged it.
                 await self._boundary.call(site, storage.close, convert=ignore)
+
+    def room_lock(self, message: Message) -> AbstractAsyncContextManager[None]:
+        if self.storage is None:
+            return nullcontext()
+        return self.storage.room_lock(source=message.source, room=message.room)
 
     async def add(self, message: Message) -> bool:
         return await self._use(lambda storage: storage.add_message(message), True)

@@ -68,17 +68,18 @@ class Turn:
         with engine.rooms.holding(ticket):
             await ticket.called.wait()
             await engine.wait_until_ready()
-            # Outside the ticket's scope: even a turn that the stop cuts short keeps its message.
-            is_new = await engine.history.add(self._message)
             with ticket.scope:
-                earlier = None if is_new else await self._earlier_reply()
-                reply = earlier or await self._run()
-        if ticket.scope.cancelled_caught:
-            raise NotRunningError(
-                "the runtime stopped before this turn was finished. The message is stored, and "
-                "the outcome of any action is unknown",
-                remedy="Offer it again under the same id after a restart.",
-            )
+                async with engine.history.room_lock(self._message):
+                    is_new = await engine.history.add(self._message)
+                    earlier = None if is_new else await self._earlier_reply()
+                    reply = earlier or await self._run()
+            if ticket.scope.cancelled_caught:
+                await engine.history.add(self._message)  # In case its turn had not begun.
+                raise NotRunningError(
+                    "the runtime stopped before this turn was finished. The message is stored, "
+                    "and the outcome of any action is unknown",
+                    remedy="Offer it again under the same id after a restart.",
+                )
         if self._output:
             self._output.conclude(reply.text)
         if not earlier:

@@ -1,7 +1,7 @@
 """One agent's `Storage`, in SQL."""
 
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
@@ -129,6 +129,10 @@ class SqliteStorage(Storage):
                 connection.execute("REPLACE INTO plugin_values VALUES (?, ?, ?, ?)", row)
 
         await self._database.write(store, size=len(value or ""))
+
+    def room_lock(self, *, source: str, room: str) -> AbstractAsyncContextManager[None]:
+        """None: two more writes a turn would serve only two `eliza chat`s in the same room."""
+        return nullcontext()
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractAsyncContextManager[None]:
         return self._locks.hold(name, wait=wait)
