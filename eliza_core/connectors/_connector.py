@@ -4,24 +4,33 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
 from typing import Any, TypeVar
 
 import anyio
+import anyio.to_thread
 
-from .._contracts.errors import ConfigError, LockedError, PermanentError, describe, first_error
+from .._contracts.errors import (
+    ConfigError,
+    LockedError,
+    PermanentError,
+    StorageError,
+    describe,
+    first_error,
+)
 from .._contracts.limits import MAX_ATTACHMENT_BYTES
 from .._contracts.runtime import Runtime
 from .._contracts.service import Service
 from .._contracts.storage import Storage
 from .._runtime.backoff import backoff
-from ._access import Access, Standing
+from ._access import Access, Standing, useless_entries
 from ._errors import RetryLaterError, UndeliverableError
 from ._inbox import Inbox
 from ._outbox import Outbox
 from ._queues import WorkQueue
-from ._splitting import split_text
+from ._splitting import split_fenced, split_text
 from ._values import Incoming, Outgoing, RemoteFile
 
 T = TypeVar("T")
@@ -29,6 +38,8 @@ T = TypeVar("T")
 _LOGIN_SECONDS = 30.0
 _STEADY_SECONDS = 10.0
 """A connection that has lasted this long counts as working."""
+_HANDOVER_SECONDS = 2.0
+"""Time for a process that has lost the account in an outage to record its last sends."""
 
 
 class Connector(Service, ABC):
@@ -48,6 +59,12 @@ class Connector(Service, ABC):
     """The least time between two messages to one room, in seconds."""
     account_interval: float = 0.0
     """The least time between any two messages, in seconds."""
+    code_fence: str = ""
+    """What opens a code block, if one that is cut should be reopened. It may hold `{language}`."""
+    id_help: str = "Write to it to learn your id."
+    """How people find their id, for warnings about the allow lists."""
+    slow_imports: Sequence[str] = ()
+    """The full names of modules to import in a thread before `login`, to spare the loop."""
 
     account: str
     """What `login` returned."""
@@ -60,6 +77,7 @@ class Connector(Service, ABC):
             )
         self.__storage: Storage = runtime.storage
         self.__logged_in = anyio.Event()
+        self.__takes_over = False
         self.__access: Access
         self.__inbox: Inbox
         self.__outbox: Outbox
@@ -90,6 +108,8 @@ class Connector(Service, ABC):
 
     def split(self, text: str) -> list[str]:
         """Cut a reply into the texts of its messages."""
+        if self.code_fence:
+            return split_fenced(text, self.max_length, self.measure, self.code_fence)
         return split_text(text, self.max_length, self.measure)
 
     def compose(self, text: str) -> list[tuple[str, Any]]:
@@ -102,6 +122,13 @@ class Connector(Service, ABC):
     def normalize_id(self, id: str) -> str:
         """Return the one spelling of a user's or group's id, for the allow lists."""
         return id
+
+    def is_id(self, entry: str, *, group: bool) -> bool:
+        """Say whether an entry of `allowFrom`, or of `groupAllowFrom` if `group`, can be an id.
+
+        One that cannot, such as a username, gets a warning.
+        """
+        return True
 
     def pacing_key(self, room: str) -> str:
         """Return what the service's rate limit counts, such as the chat that a thread is in."""
@@ -117,7 +144,10 @@ class Connector(Service, ABC):
     # What it calls
 
     async def accept(self, incoming: Incoming) -> None:
-        """Take a message. When this returns it is stored, or refused, and can be acknowledged."""
+        """Take a message. When this returns it is stored, or refused, and can be acknowledged.
+
+        It waits up to 15 seconds for a storage that is away, and then raises `StorageError`.
+        """
         await self.__wait_for_login()
         await self.__inbox.put(incoming)
 
@@ -159,21 +189,41 @@ class Connector(Service, ABC):
 
     async def run(self) -> None:
         if not self.__logged_in.is_set():
+            for module in self.slow_imports:
+                await anyio.to_thread.run_sync(import_module, module)
             access = self.__access = Access(self.runtime, self.service_type, self.normalize_id)
-            if access.admits_nobody:
-                self.runtime.set_warning(
-                    "access",
-                    f"nobody may talk to it yet. Write to it to learn your id, and put that in "
-                    f"{access.owners_key}.",
-                )
+            self.__warn_of_access()
             self.account = await self.__keep_trying(self.__login)
             self.__outbox = Outbox(self, self.__queue("outbox"))
             self.__inbox = Inbox(self, self.__queue("inbox"), self.__outbox, access)
             self.__logged_in.set()
-        async with self.__sole_poller(), anyio.create_task_group() as group:
-            group.start_soon(self.__inbox.work)
-            group.start_soon(self.__outbox.work)
-            await self.__keep_trying(self.__receive)
+        try:
+            async with self.__sole_poller(), anyio.create_task_group() as group:
+                group.start_soon(self.__inbox.work)
+                group.start_soon(self.__outbox.work)
+                await self.__keep_trying(self.__receive)
+        except* StorageError as errors:
+            await self.__wait_for_storage(first_error(errors))
+            raise
+
+    async def __wait_for_storage(self, error: BaseException) -> None:
+        self.__takes_over = True
+        self.runtime.set_warning("standby", None)
+        self.runtime.set_warning("storage", f"waiting for the storage: {describe(error)}")
+        await self.__outbox.catch_up()
+        await self.__inbox.catch_up()
+        self.runtime.set_warning("storage", None)
+
+    def __warn_of_access(self) -> None:
+        if self.__access.admits_nobody:
+            key = self.__access.owners_key
+            self.runtime.set_warning(
+                "access", f"nobody may talk to it yet: put your id in {key}. {self.id_help}"
+            )
+        for entry in useless_entries(self.runtime, self.service_type, self.is_id):
+            self.runtime.set_warning(
+                entry, f"{entry} lets nobody in, since it is not an id. {self.id_help}"
+            )
 
     def __queue(self, name: str) -> WorkQueue:
         return WorkQueue(self.__storage, f"{self.service_type}/{self.account}/{name}")
@@ -225,6 +275,9 @@ class Connector(Service, ABC):
                 )
                 await stack.enter_async_context(self.__storage.lock(name))
                 self.runtime.set_warning("standby", None)
+                self.__takes_over = True
+            if self.__takes_over:
+                await anyio.sleep(_HANDOVER_SECONDS)
             yield
 
     async def __wait_for_login(self) -> None:

@@ -48,11 +48,15 @@ class Inbox:
             self._ignore(incoming, "it has no text and no file")
         elif await self._admit(incoming):
             id_ = job_id(incoming.room, incoming.id)
-            if not await self._queue.put(id_, room=incoming.room, payload=incoming._dump()):
+            payload = incoming._dump()
+            if not await self._queue.put_patiently(id_, room=incoming.room, payload=payload):
                 self._ignore(incoming, "it was delivered before")
 
     async def work(self) -> None:
         await self._queue.work(self._handle)
+
+    async def catch_up(self) -> None:
+        await self._queue.catch_up()
 
     async def _admit(self, incoming: Incoming) -> Standing | None:
         standing = self._access.standing(incoming)

@@ -47,6 +47,9 @@ class Outbox:
     async def work(self) -> None:
         await self._queue.work(self._deliver)
 
+    async def catch_up(self) -> None:
+        await self._queue.catch_up()
+
     async def keep_typing(self, room: str) -> None:
         """Show the typing indicator until cancelled, unless the service has asked for quiet."""
         while True:

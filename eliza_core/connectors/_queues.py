@@ -4,19 +4,33 @@ import hashlib
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 import anyio
 
 from .._contracts.errors import StorageError
 from .._contracts.storage import Job, Storage
 
+T = TypeVar("T")
+
 _MAX_AT_ONCE = 1_000
 _POLL_SECONDS = 0.5
 """Another process may have put a job, and cannot wake us."""
+_RETRY_SECONDS = 0.2
+_OUTAGE_SECONDS = 15.0
+"""Less than the deadline for a service to stop, which has to wait for this."""
 
 
 def job_id(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+async def _insist(step: Callable[[], Awaitable[T]]) -> T:
+    while True:
+        with suppress(StorageError):
+            return await step()
+        await anyio.sleep(_RETRY_SECONDS)
 
 
 class WorkQueue:
@@ -24,6 +38,8 @@ class WorkQueue:
         self._storage = storage
         self._name = name
         self._changed = anyio.Event()
+        self._held_up = anyio.Lock()
+        self._unrecorded: dict[str, Job] = {}
 
     async def put(self, id_: str, *, room: str, payload: str) -> bool:
         """Store a job. Say False if the queue has seen its id before."""
@@ -31,8 +47,32 @@ class WorkQueue:
         self._changed.set()
         return is_new
 
+    async def put_patiently(self, id_: str, *, room: str, payload: str) -> bool:
+        """Like `put`, but wait out a short outage of the storage. Those that wait keep order."""
+        put = partial(self.put, id_, room=room, payload=payload)
+        # Shielded, because an outage also takes the lock under which the caller may be running.
+        with anyio.move_on_after(_OUTAGE_SECONDS, shield=True):
+            if not self._held_up.locked():
+                with suppress(StorageError):
+                    return await put()
+            async with self._held_up:
+                return await _insist(put)
+        raise StorageError(
+            f"the message was not stored: the storage has failed for {_OUTAGE_SECONDS:g} seconds",
+            remedy="Check the database; `eliza doctor` says what is wrong with it.",
+        )
+
     async def finish(self, job: Job) -> None:
+        """Record the job as done. If that fails, it is left for `catch_up`."""
+        self._unrecorded[job.id] = job
         await self._storage.finish_job(self._name, job)
+        del self._unrecorded[job.id]
+
+    async def catch_up(self) -> None:
+        """Wait until the storage is back, and record what was finished while it was away."""
+        await _insist(self._storage.check)
+        for job in list(self._unrecorded.values()):
+            await _insist(partial(self.finish, job))
 
     async def work(self, handle: Callable[[Job], Awaitable[None]]) -> None:
         """Give each job to `handle`, which has to finish it, until cancelled."""

@@ -3,7 +3,7 @@ import logging
 import anyio
 import pytest
 
-from eliza_core import Action, ModelError, PermanentError, Plugin
+from eliza_core import Action, ModelError, PermanentError, Plugin, StorageError
 from eliza_core.connectors import (
     Connector,
     Incoming,
@@ -74,6 +74,7 @@ async def hear(runtime, text, **fields):
 def no_backoff(monkeypatch):
     for module in ("_connector", "_outbox"):
         monkeypatch.setattr(f"eliza_core.connectors.{module}.backoff", lambda *_, **__: 0.001)
+    monkeypatch.setattr("eliza_core.connectors._connector._HANDOVER_SECONDS", 0)
 
 
 async def test_a_room_is_answered_in_order_once_each_and_in_parts():
@@ -263,6 +264,60 @@ async def test_a_second_poller_stands_by_and_takes_over(tmp_path):
             await wait_until(lambda: two.connections)
             assert second.reports["line"].warnings == ()
     assert (one.texts, two.texts) == (["re by webhook"], [])
+
+
+class Outage:
+    """Makes some methods of a runtime's storage fail until it is `over`."""
+
+    def __init__(self, monkeypatch, runtime, *methods):
+        self.failures, self.over = 0, False
+        for name in methods:
+            monkeypatch.setattr(runtime.storage, name, self.guard(getattr(runtime.storage, name)))
+
+    def guard(self, method):
+        async def guarded(*arguments):
+            if self.over:
+                return await method(*arguments)
+            self.failures += 1
+            raise StorageError("the database is away")
+
+        return guarded
+
+
+async def test_accept_waits_out_an_outage_in_order_even_if_its_caller_is_cancelled(monkeypatch):
+    wire = Wire()
+    async with serve(wire, echo()) as runtime:
+        outage = Outage(monkeypatch, runtime, "put_job")
+        async with anyio.create_task_group() as group:
+            group.start_soon(hear, runtime, "one")
+            await wait_until(lambda: outage.failures >= 2)
+            group.cancel_scope.cancel()
+            outage.over = True
+            with anyio.CancelScope(shield=True):
+                await hear(runtime, "two")
+        await wait_until(lambda: "re two" in wire.texts)
+    assert wire.texts == ["re one", "re two"]
+
+
+async def test_accept_gives_up_on_a_long_outage(monkeypatch):
+    monkeypatch.setattr("eliza_core.connectors._queues._OUTAGE_SECONDS", 0.05)
+    async with serve(Wire(), echo()) as runtime:
+        Outage(monkeypatch, runtime, "put_job")
+        with pytest.raises(StorageError, match="was not stored"):
+            await hear(runtime, "one")
+
+
+async def test_a_send_that_could_not_be_recorded_is_recorded_later_and_not_repeated(monkeypatch):
+    wire = Wire()
+    async with serve(wire, echo()) as runtime:
+        outage = Outage(monkeypatch, runtime, "finish_job", "check")
+        await runtime.get_service("line").post("r", "one")
+        await wait_until(lambda: "waiting for the storage" in str(runtime.reports["line"].warnings))
+        outage.over = True
+        await runtime.get_service("line").post("r", "two")
+        await wait_until(lambda: "two" in wire.texts)
+        assert "waiting for the storage" not in str(runtime.reports["line"].warnings)
+    assert wire.texts == ["one", "two"]
 
 
 async def test_the_access_rules_can_be_asked_without_a_word_to_anyone():
