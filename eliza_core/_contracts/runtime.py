@@ -103,6 +103,13 @@ class Runtime(Protocol):
         The call is audited with its `reason`. Text without tokens is returned as it is.
         """
 
+    def add_secret(self, value: str, /, *, like: Setting[Any]) -> str:
+        """Mask a secret that was learned at run time, under the key of `like`, from now on.
+
+        Use what it returns: the value, or in sandbox mode a token with the `hosts` and `in_body`
+        of `like`. That setting need not be set.
+        """
+
     def get_conversation_length(self) -> int:
         """Return how many of a room's messages a model is shown."""
 

@@ -167,6 +167,13 @@ class AgentRuntime(Runtime):
     def reveal(self, value: str, /, *, reason: str) -> str:
         return self._engine.reveal(value, plugin=self._plugin, reason=reason)
 
+    def add_secret(self, value: str, /, *, like: Setting[Any]) -> str:
+        value = value.strip()
+        if vault := self._engine.vault:
+            return vault.add_secret(value, like, self._plugin)
+        self._engine.cascade.secrets.add(like.key, value)
+        return value
+
     def get_conversation_length(self) -> int:
         return self._engine.options.conversation_length
 

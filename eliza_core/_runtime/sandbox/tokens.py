@@ -95,6 +95,11 @@ class Permit:
         home = Place.parse(value.text) if "://" in value.text else None
         return cls(home, owners, bool(claims) and all(setting.in_body for _, setting in claims))
 
+    @classmethod
+    def like(cls, setting: Setting[Any], plugin: str, cascade: Cascade) -> "Permit":
+        """For a secret that `plugin` has learned by itself, so that no other has a say."""
+        return cls(None, {plugin: list(_places(setting, plugin, cascade))}, setting.in_body)
+
     def allows(self, place: Place) -> bool:
         if self.home and self.home.covers(place):
             return True

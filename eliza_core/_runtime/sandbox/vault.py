@@ -32,6 +32,7 @@ class Vault:
         self._by_id: dict[str, Token] = {}
         self._by_origin: dict[tuple[str, str], Token] = {}
         self._permits: dict[Token, Permit] = {}
+        self._learned: dict[str, Permit] = {}  # By origin.
 
     def get_setting(self, setting: Setting[Any] | str, plugin: str | None) -> Any:
         real = self._cascade.get(setting, plugin=plugin)
@@ -42,6 +43,17 @@ class Vault:
                 for item in real
             ]
         return self._stand_in(real, found) if found and isinstance(real, str) else real
+
+    def add_secret(self, secret: str, like: Setting[Any], plugin: str | None) -> str:
+        # A server that sends back a secret which we already know has had it swapped for a token.
+        if not secret or self.tokens_in(secret):
+            return secret
+        owner = plugin or "(the embedding program)"
+        found = Value(key=like.key, text=secret, source=f"learned by {owner}", secret=True)
+        self._learned[found.origin] = Permit.like(like, owner, self._cascade)
+        token = self._issue(secret, found)
+        self.secrets.add(like.key, secret)
+        return token.id
 
     def disguise(self, character: Character) -> Character:
         return evolve(
@@ -73,6 +85,8 @@ class Vault:
         return issued or self._issue(secret, self._setting_or(make_value(key, secret, "response")))
 
     def permit(self, token: Token) -> Permit:
+        if learned := self._learned.get(token.found_in.origin):
+            return learned
         permits = self._permits
         if token not in permits:
             permits[token] = Permit.of(token.found_in, self._cascade)
