@@ -2,18 +2,24 @@
 
 from ._access import access_settings
 from ._connector import Connector
-from ._errors import RetryLaterError, UndeliverableError
-from ._splitting import utf8_length, utf16_length
+from ._errors import MalformedError, RetryLaterError, UndeliverableError
+from ._reading import dig, read_field, read_url
+from ._splitting import json_length, utf8_length, utf16_length
 from ._values import Incoming, Outgoing, RemoteFile
 
 __all__ = [
     "Connector",
     "Incoming",
+    "MalformedError",
     "Outgoing",
     "RemoteFile",
     "RetryLaterError",
     "UndeliverableError",
     "access_settings",
+    "dig",
+    "json_length",
+    "read_field",
+    "read_url",
     "utf8_length",
     "utf16_length",
 ]

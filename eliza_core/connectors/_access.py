@@ -1,12 +1,15 @@
 """Who may talk to the agent. Nobody, until the owner says otherwise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import Enum, StrEnum, auto
 from typing import Any, NamedTuple
 
 from .._contracts.runtime import Runtime
 from .._contracts.setting import Setting
 from ._values import Incoming
+
+_LONGEST_NAME = 32
+"""A longer entry is not quoted, for it may be a key that was pasted in the wrong place."""
 
 
 class Policy(StrEnum):
@@ -53,6 +56,16 @@ def _settings(source: str) -> _Settings:
 def access_settings(source: str) -> list[Setting[Any]]:
     """Return the four access settings of the connector `source`, for its plugin to declare."""
     return list(_settings(source))
+
+
+def useless_entries(runtime: Runtime, source: str, is_id: Callable[..., bool]) -> Iterator[str]:
+    """Yield a phrase that points at each entry of the allow lists which is not an id."""
+    settings = _settings(source)
+    for setting, group in ((settings.allow_from, False), (settings.group_allow_from, True)):
+        for place, entry in enumerate(runtime.get_setting(setting), 1):
+            if entry != "*" and not is_id(entry, group=group):
+                which = f"entry {place} of" if len(entry) > _LONGEST_NAME else f"{entry} in"
+                yield f"{which} {setting.key}"
 
 
 class Access:

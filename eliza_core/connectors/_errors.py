@@ -17,5 +17,9 @@ class RetryLaterError(ElizaError):
         self.everywhere = everywhere
 
 
+class MalformedError(ElizaError):
+    """Something from the service lacks a field, or has one of the wrong type."""
+
+
 class UndeliverableError(ElizaError):
     """The service will never take this message, so the kit logs it and goes on to the next."""

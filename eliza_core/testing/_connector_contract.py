@@ -102,88 +102,89 @@ class ConnectorContract:
 
     pytestmark = pytest.mark.anyio
 
+    # This name and the parameter below are prefixed, since they override an author's fixtures.
     @pytest.fixture
-    def stage(self, chat_service: ChatService, tmp_path: Path) -> _Stage:
+    def eliza_stage(self, chat_service: ChatService, tmp_path: Path) -> _Stage:
         return _Stage(chat_service, tmp_path / "state")
 
-    @pytest.mark.parametrize("env", [{}, _SANDBOX], ids=["plain", "sandbox"])
+    @pytest.mark.parametrize("eliza_env", [{}, _SANDBOX], ids=["plain", "sandbox"])
     async def test_it_replies_and_logs_no_secret(
-        self, stage: _Stage, env: Mapping[str, str], caplog: pytest.LogCaptureFixture
+        self, eliza_stage: _Stage, eliza_env: Mapping[str, str], caplog: pytest.LogCaptureFixture
     ) -> None:
         caplog.set_level(logging.DEBUG)
-        async with stage.running(env) as runtime:
-            await stage.exchange("one")
-            assert await stage.exchange("two") == ["heard one", "heard two"]
-        assert len(stage.model.requests) == 2, "it must not answer its own messages"
+        async with eliza_stage.running(eliza_env) as runtime:
+            await eliza_stage.exchange("one")
+            assert await eliza_stage.exchange("two") == ["heard one", "heard two"]
+        assert len(eliza_stage.model.requests) == 2, "it must not answer its own messages"
         written = caplog.text + repr(dict(runtime.reports))
-        assert stage.service.secrets
-        assert [secret for secret in stage.service.secrets if secret in written] == []
+        assert eliza_stage.service.secrets
+        assert [secret for secret in eliza_stage.service.secrets if secret in written] == []
 
-    async def test_a_long_reply_arrives_whole(self, stage: _Stage) -> None:
+    async def test_a_long_reply_arrives_whole(self, eliza_stage: _Stage) -> None:
         async def complete() -> bool:
-            return "".join(await stage.service.replies()).endswith("end")
+            return "".join(await eliza_stage.service.replies()).endswith("end")
 
-        async with stage.running() as runtime:
-            limit = runtime.get_service(stage.service.connector).max_length
+        async with eliza_stage.running() as runtime:
+            limit = runtime.get_service(eliza_stage.service.connector).max_length
             words = [f"w{number:06}é😀" for number in range(limit // 8)] + ["end"]
-            stage.model.will(" ".join(words))
-            await stage.service.say("more")
+            eliza_stage.model.will(" ".join(words))
+            await eliza_stage.service.say("more")
             await wait_until(complete)
-        parts = await stage.service.replies()
+        parts = await eliza_stage.service.replies()
         assert len(parts) > 1
         assert " ".join(parts).split() == words
 
-    async def test_a_stranger_is_refused_and_told_once(self, stage: _Stage) -> None:
-        async with stage.running():
-            await stage.service.say("hello", stranger=True)
-            await stage.service.say("again", stranger=True)
-            await wait_until(lambda: stage.service.replies(stranger=True))
-            await stage.exchange("mine")
-        [refusal] = await stage.service.replies(stranger=True)
-        assert stage.service.stranger_id in refusal
-        assert len(stage.model.requests) == len(stage.model.texts) == 1
+    async def test_a_stranger_is_refused_and_told_once(self, eliza_stage: _Stage) -> None:
+        async with eliza_stage.running():
+            await eliza_stage.service.say("hello", stranger=True)
+            await eliza_stage.service.say("again", stranger=True)
+            await wait_until(lambda: eliza_stage.service.replies(stranger=True))
+            await eliza_stage.exchange("mine")
+        [refusal] = await eliza_stage.service.replies(stranger=True)
+        assert eliza_stage.service.stranger_id in refusal
+        assert len(eliza_stage.model.requests) == len(eliza_stage.model.texts) == 1
 
-    async def test_a_second_delivery_is_not_answered(self, stage: _Stage) -> None:
-        async with stage.running():
-            await stage.exchange("one")
-            await stage.service.redeliver()
-            assert await stage.exchange("two") == ["heard one", "heard two"]
+    async def test_a_second_delivery_is_not_answered(self, eliza_stage: _Stage) -> None:
+        async with eliza_stage.running():
+            await eliza_stage.exchange("one")
+            await eliza_stage.service.redeliver()
+            assert await eliza_stage.exchange("two") == ["heard one", "heard two"]
 
-    async def test_it_survives_a_dropped_connection(self, stage: _Stage) -> None:
-        async with stage.running() as runtime:
-            await stage.exchange("one")
-            await stage.service.drop_connection()
-            if not stage.service.keeps_messages:
-                await stage.service.connected(runtime)
-            assert await stage.exchange("two") == ["heard one", "heard two"]
+    async def test_it_survives_a_dropped_connection(self, eliza_stage: _Stage) -> None:
+        async with eliza_stage.running() as runtime:
+            await eliza_stage.exchange("one")
+            await eliza_stage.service.drop_connection()
+            if not eliza_stage.service.keeps_messages:
+                await eliza_stage.service.connected(runtime)
+            assert await eliza_stage.exchange("two") == ["heard one", "heard two"]
 
-    async def test_it_waits_out_a_rate_limit(self, stage: _Stage) -> None:
-        async with stage.running():
-            await stage.service.rate_limit()
-            await stage.service.say("one")
-            assert await stage.exchange("two") == ["heard one", "heard two"]
+    async def test_it_waits_out_a_rate_limit(self, eliza_stage: _Stage) -> None:
+        async with eliza_stage.running():
+            await eliza_stage.service.rate_limit()
+            await eliza_stage.service.say("one")
+            assert await eliza_stage.exchange("two") == ["heard one", "heard two"]
 
-    async def test_a_restart_loses_and_repeats_nothing(self, stage: _Stage) -> None:
-        async with stage.running():
-            expected = await stage.exchange("one")
-        if stage.service.keeps_messages and stage.service.keeps_messages_over_restart:
-            await stage.service.say("meanwhile")
+    async def test_a_restart_loses_and_repeats_nothing(self, eliza_stage: _Stage) -> None:
+        async with eliza_stage.running():
+            expected = await eliza_stage.exchange("one")
+        if eliza_stage.service.keeps_messages and eliza_stage.service.keeps_messages_over_restart:
+            await eliza_stage.service.say("meanwhile")
             expected.append("heard meanwhile")
-        async with stage.running():
-            assert await stage.exchange("two") == [*expected, "heard two"]
-        assert "heard one" in stage.model.texts
+        async with eliza_stage.running():
+            assert await eliza_stage.exchange("two") == [*expected, "heard two"]
+        assert "heard one" in eliza_stage.model.texts
 
-    async def test_without_credentials_it_names_them(self, stage: _Stage) -> None:
-        service = stage.service
+    async def test_without_credentials_it_names_them(self, eliza_stage: _Stage) -> None:
+        service = eliza_stage.service
         env = {key: value for key, value in service.env.items() if key not in service.credentials}
-        async with stage.runtime(env, strict=False) as runtime:
+        async with eliza_stage.runtime(env, strict=False) as runtime:
             report = runtime.reports[service.connector]
         assert report.state == "needs-config"
         assert [key for key in service.credentials if key not in report.reason] == []
 
-    async def test_wrong_credentials_stop_it_alone(self, stage: _Stage) -> None:
-        service = stage.service
-        async with stage.runtime(
+    async def test_wrong_credentials_stop_it_alone(self, eliza_stage: _Stage) -> None:
+        service = eliza_stage.service
+        async with eliza_stage.runtime(
             {**service.env, **service.wrong_credentials}, strict=False
         ) as runtime:
             await wait_until(lambda: runtime.reports[service.connector].state == "degraded")

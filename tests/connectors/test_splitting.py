@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from eliza_core.connectors import utf8_length, utf16_length
-from eliza_core.connectors._splitting import split_text
+from eliza_core.connectors._splitting import split_fenced, split_text
 
 
 @given(
@@ -31,3 +31,12 @@ def test_emoji_count_twice_in_utf16():
 )
 def test_a_cut_falls_at_the_best_break(text, first):
     assert split_text(text, 14, len)[0] == first
+
+
+@given(st.text(st.sampled_from("ab \n😀"), max_size=200), st.integers(40, 80))
+def test_a_cut_code_block_is_closed_and_reopened(code, limit):
+    text = f"See:\n```py\n{code}``` Done."
+    parts = split_fenced(text, limit, utf16_length, "```{language}\n")
+    assert all(utf16_length(part) <= limit and part.count("```") % 2 == 0 for part in parts)
+    assert "".join(parts).replace("``````py\n", "") == text.replace("``````py\n", "")
+    assert (len(parts) == 1) == (utf16_length(text) <= limit)

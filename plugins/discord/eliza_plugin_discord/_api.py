@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from eliza_core import ConfigError, ElizaError, PermanentError, Runtime
-from eliza_core.connectors import RetryLaterError, UndeliverableError
+from eliza_core.connectors import RetryLaterError, UndeliverableError, read_url
 
 from ._settings import API_ROOT, BOT_TOKEN, TOKEN_REMEDY
 
@@ -31,12 +31,7 @@ class QuoteError(UndeliverableError):
 class Api:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._root = runtime.get_setting(API_ROOT).rstrip("/")
-        if not re.match(r"(?i)https?://[^/\s]", self._root):
-            raise ConfigError(
-                f"{API_ROOT.key} is not an http or https address",
-                remedy=f"Write it like {API_ROOT.default}.",
-            )
+        self._root = read_url(runtime, API_ROOT)
         self.token = runtime.get_setting(BOT_TOKEN).strip()
         if not re.fullmatch(r"[!-~]+", self.token):
             raise ConfigError(

@@ -8,16 +8,18 @@ from eliza_core import Runtime
 from eliza_core.connectors import (
     Connector,
     Incoming,
+    MalformedError,
     Outgoing,
     RetryLaterError,
     UndeliverableError,
+    read_field,
     utf16_length,
 )
 
 from ._api import Api, QuoteError
 from ._gateway import UNREACHABLE, Event, listen
 from ._lookups import Lookups
-from ._messages import Json, MalformedError, field, id_of, is_id, read_message, reason_to_ignore
+from ._messages import Json, id_of, is_id, read_message, reason_to_ignore
 from ._settings import GROUP_ALLOW_FROM, MESSAGE_CONTENT
 
 _MAX_KNOWN_ROOMS = 100
@@ -28,6 +30,7 @@ _SUPPRESS_EMBEDS = 1 << 2
 class Discord(Connector):
     service_type = "discord"
     max_length = 2000
+    code_fence = "```{language}\n"
     # Half of the 50 requests a second that a bot has. The limit for a channel is in each answer.
     account_interval = 1 / 25
 
@@ -40,22 +43,22 @@ class Discord(Connector):
 
     async def login(self) -> str:
         me = await self._api.call("GET", "/users/@me")
-        self.runtime.logger.info("logged in as %s", field(me, "username", str))
+        self.runtime.logger.info("logged in as %s", read_field(me, "username", str))
         return id_of(me)
 
     async def receive(self) -> None:
         gateway = await self._api.call("GET", "/gateway/bot")
-        limit = field(gateway, "session_start_limit", dict)
+        limit = read_field(gateway, "session_start_limit", dict)
         # Discord resets the token of a bot that goes over this limit.
-        if field(limit, "remaining", int) < 1:
+        if read_field(limit, "remaining", int) < 1:
             raise RetryLaterError(
                 "the bot has used up today's gateway sessions",
                 remedy="Look for a program that keeps restarting with this token.",
-                wait=field(limit, "reset_after", int) / 1000,
+                wait=read_field(limit, "reset_after", int) / 1000,
             )
         self._known = json.loads(await self.load_state("rooms") or "{}")
         await listen(
-            field(gateway, "url", str),
+            read_field(gateway, "url", str),
             self.runtime.reveal(self._api.token, reason="identifying to Discord's gateway"),
             content=self.runtime.get_setting(MESSAGE_CONTENT),
             handle=self._handle,

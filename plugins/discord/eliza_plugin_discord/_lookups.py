@@ -7,10 +7,10 @@ from typing import Any
 import anyio
 
 from eliza_core import Runtime
-from eliza_core.connectors import RetryLaterError, UndeliverableError
+from eliza_core.connectors import RetryLaterError, UndeliverableError, read_field
 
 from ._api import Api
-from ._messages import field, id_of
+from ._messages import id_of
 
 _THREAD_TYPES = (10, 11, 12)
 _PAGE = 100
@@ -35,7 +35,7 @@ class Lookups:
         """
         if room not in self._places:
             channel = await self._get(f"/channels/{room}")
-            is_thread = field(channel, "type", int) in _THREAD_TYPES
+            is_thread = read_field(channel, "type", int) in _THREAD_TYPES
             self._places[room] = (
                 [id_of(channel, "parent_id") if is_thread else room, id_of(channel, "guild_id")]
                 if channel.get("guild_id")
@@ -47,9 +47,9 @@ class Lookups:
         """Return the id and name of the role that Discord made for the bot, if there is one."""
         if server not in self._roles:
             self._roles[server] = {
-                id_of(role): field(role, "name", str)
+                id_of(role): read_field(role, "name", str)
                 for role in await self._get(f"/guilds/{server}/roles")
-                if field(role, "tags", dict, {}).get("bot_id") == bot
+                if read_field(role, "tags", dict, {}).get("bot_id") == bot
             }
         return self._roles[server]
 

@@ -2,28 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
-from eliza_core.connectors import Incoming, RemoteFile
+from eliza_core.connectors import Incoming, MalformedError, RemoteFile, read_field
 
-T = TypeVar("T")
 Json = dict[str, Any]
 
 _PLAIN, _REPLY = 0, 19
 _MENTION = re.compile(r"<@[!&]?([0-9]+)>")
-
-
-class MalformedError(ValueError):
-    """Something from Discord lacks a field, or has one of the wrong type."""
-
-
-def field(holder: object, name: str, kind: type[T], default: T | None = None) -> T:
-    """Return a field of a JSON object. One that is missing or null needs a `default`."""
-    value = holder.get(name) if isinstance(holder, dict) else None
-    value = default if value is None else value
-    if not isinstance(value, kind):
-        raise MalformedError(f"`{name}` is missing or is no {kind.__name__}")
-    return value
 
 
 def is_id(text: str) -> bool:
@@ -32,28 +18,31 @@ def is_id(text: str) -> bool:
 
 def id_of(holder: object, name: str = "id") -> str:
     """Return a field that is an id, and so is safe in a path."""
-    if not is_id(value := field(holder, name, str)):
+    if not is_id(value := read_field(holder, name, str)):
         raise MalformedError(f"`{name}` is no id")
     return value
 
 
 def reason_to_ignore(message: Json) -> str | None:
-    if field(message, "author", dict).get("bot") or message.get("webhook_id"):
+    if read_field(message, "author", dict).get("bot") or message.get("webhook_id"):
         return "its sender is a bot"
-    if field(message, "type", int) not in (_PLAIN, _REPLY):
+    if read_field(message, "type", int) not in (_PLAIN, _REPLY):
         return "it is a notice from Discord"
     return None
 
 
 def read_message(message: Json, *, bot: str, roles: Mapping[str, str], group: str) -> Incoming:
     """`roles` has the names of the bot's own roles, by id. A DM has no `group`."""
-    author = field(message, "author", dict)
-    named = {id_of(user): _name(user) for user in field(message, "mentions", list, [])}
-    named |= {id_: roles[id_] for id_ in roles if id_ in field(message, "mention_roles", list, [])}
+    author = read_field(message, "author", dict)
+    named = {id_of(user): _name(user) for user in read_field(message, "mentions", list, [])}
+    named |= {
+        id_: roles[id_] for id_ in roles if id_ in read_field(message, "mention_roles", list, [])
+    }
     ours = {bot, *roles}
-    earlier = field(field(message, "referenced_message", dict, {}), "author", dict, {})
+    earlier = read_field(read_field(message, "referenced_message", dict, {}), "author", dict, {})
     forwarded = [
-        field(each, "message", dict) for each in field(message, "message_snapshots", list, [])
+        read_field(each, "message", dict)
+        for each in read_field(message, "message_snapshots", list, [])
     ]
     # Someone else's words must not run as the sender's command.
     texts = [_text(message, named, ours), *(f"[Forwarded] {_words(each)}" for each in forwarded)]
@@ -61,7 +50,8 @@ def read_message(message: Json, *, bot: str, roles: Mapping[str, str], group: st
         id=id_of(message),
         room=id_of(message, "channel_id"),
         user=id_of(author),
-        user_name=field(field(message, "member", dict, {}), "nick", str, "") or _name(author),
+        user_name=read_field(read_field(message, "member", dict, {}), "nick", str, "")
+        or _name(author),
         text="\n".join(filter(None, texts)),
         is_group=bool(group),
         group=group,
@@ -69,19 +59,21 @@ def read_message(message: Json, *, bot: str, roles: Mapping[str, str], group: st
         files=[
             _file(file)
             for each in (message, *forwarded)
-            for file in field(each, "attachments", list, [])
+            for file in read_field(each, "attachments", list, [])
         ],
         context={"reply_to": id_of(message)} if group else {},
     )
 
 
 def _name(user: object) -> str:
-    return field(user, "global_name", str, "") or field(user, "username", str)
+    return read_field(user, "global_name", str, "") or read_field(user, "username", str)
 
 
 def _words(message: Json) -> str:
-    stickers = (field(each, "name", str) for each in field(message, "sticker_items", list, []))
-    return field(message, "content", str, "") or " ".join(f"[Sticker: {s}]" for s in stickers)
+    stickers = (
+        read_field(each, "name", str) for each in read_field(message, "sticker_items", list, [])
+    )
+    return read_field(message, "content", str, "") or " ".join(f"[Sticker: {s}]" for s in stickers)
 
 
 def _text(message: Json, named: Mapping[str, str], ours: set[str]) -> str:
@@ -94,8 +86,10 @@ def _text(message: Json, named: Mapping[str, str], ours: set[str]) -> str:
 
 def _file(file: object) -> RemoteFile:
     return RemoteFile(
-        ref=field(file, "url", str),
-        name=field(file, "filename", str, ""),
-        media_type=field(file, "content_type", str, "application/octet-stream").partition(";")[0],
-        size=field(file, "size", int, 0),
+        ref=read_field(file, "url", str),
+        name=read_field(file, "filename", str, ""),
+        media_type=read_field(file, "content_type", str, "application/octet-stream").partition(";")[
+            0
+        ],
+        size=read_field(file, "size", int, 0),
     )

@@ -2,22 +2,21 @@
 
 import asyncio
 import json
-import logging
 import re
 import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 from types import SimpleNamespace
 
 import pytest
 from hikari.impl import EntityFactoryImpl
 from websockets.exceptions import ConnectionClosed
-from websockets.sync.server import serve as serve_websocket
 
 from eliza_core.testing import ScriptedModel, isolated_runtime, wait_until
 from tests.support.http import Answer, Server
+from tests.support.websocket import websocket_server
 
 CONTENT_INTENT = 1 << 15
 EMPTY_FIELDS = {
@@ -51,10 +50,6 @@ class FakeDiscord:
         self._session = self._socket = None
         self._intents, self._numbers, self._lock = 0, count(1), threading.RLock()
         self.rest = Server(self._answer)
-        # Its debug log would show the token, as if the connector had logged it.
-        silent = logging.Logger("gateway", logging.ERROR)
-        self._gateway = serve_websocket(self._connection, "127.0.0.1", 0, logger=silent)
-        self._url = f"ws://127.0.0.1:{self._gateway.socket.getsockname()[1]}"
         self.env = {
             "DISCORD_BOT_TOKEN": self.token,
             "DISCORD_API_ROOT": self.rest.url,
@@ -62,13 +57,13 @@ class FakeDiscord:
         }
 
     def __enter__(self):
-        self.rest.__enter__()
-        threading.Thread(target=self._gateway.serve_forever, daemon=True).start()
+        self._servers = ExitStack()
+        self._url = self._servers.enter_context(websocket_server(self._connection))
+        self._servers.enter_context(self.rest)
         return self
 
     def __exit__(self, *_):
-        self.rest.__exit__()
-        self._gateway.shutdown()
+        self._servers.close()
         assert self.violations == []
         for message in self._history:
             EntityFactoryImpl(None).deserialize_message(message)

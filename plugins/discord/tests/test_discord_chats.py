@@ -122,3 +122,13 @@ async def test_it_runs_on_trio_with_the_token_in_the_config_file(discord, serve,
         await discord.connected()
         discord.say("hi")
         assert await discord.answers(1) == ["re hi"]
+
+
+async def test_a_long_code_block_stays_code_in_each_message(discord, serve, model):
+    model.will("```py\n" + "x = 1\n" * 500 + "```")
+    async with serve():
+        await discord.connected()
+        discord.say("code, please")
+        parts = await discord.answers(2)
+    assert all(part.startswith("```py\nx") and part.endswith("1\n```") for part in parts)
+    assert "".join(parts).count("x = 1") == 500

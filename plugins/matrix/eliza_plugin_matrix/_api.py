@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from eliza_core import ConfigError, ElizaError, PermanentError, Runtime
-from eliza_core.connectors import RetryLaterError, UndeliverableError
+from eliza_core.connectors import RetryLaterError, UndeliverableError, read_url
 
 from ._settings import ACCESS_TOKEN, HOMESERVER
 
@@ -22,13 +22,8 @@ class ServerError(RetryLaterError):
 class Api:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._root = runtime.get_setting(HOMESERVER).strip().rstrip("/")
+        self._root = read_url(runtime, HOMESERVER, example="https://matrix-client.matrix.org")
         token = runtime.get_setting(ACCESS_TOKEN).strip()
-        if not re.match(r"(?i)https?://[^/\s]", self._root):
-            raise ConfigError(
-                f"{HOMESERVER.key} is not an http or https address",
-                remedy="Write it like https://matrix-client.matrix.org.",
-            )
         if not re.fullmatch(r"[!-~]+", token):
             raise ConfigError(
                 f"{ACCESS_TOKEN.key} has characters that no token has", remedy="Copy it again."

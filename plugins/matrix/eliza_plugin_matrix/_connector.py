@@ -7,11 +7,19 @@ import anyio
 from attrs import evolve
 
 from eliza_core import PermanentError, Runtime
-from eliza_core.connectors import Connector, Incoming, Outgoing, RemoteFile, UndeliverableError
+from eliza_core.connectors import (
+    Connector,
+    Incoming,
+    Outgoing,
+    RemoteFile,
+    UndeliverableError,
+    dig,
+    json_length,
+)
 
 from ._api import Api, Json, ServerError
-from ._content import content_of, json_length
-from ._events import THREAD_MARK, UnreadableError, dig, membership, read_message, replied_to
+from ._content import content_of
+from ._events import THREAD_MARK, UnreadableError, membership, read_message, replied_to
 from ._settings import ACCESS_TOKEN, ROOMS, USER_ID
 from ._timeline import Timeline
 
@@ -27,6 +35,8 @@ _ENCRYPTED = (
 class Matrix(Connector):
     service_type = "matrix"
     max_length = 24_000  # The same text as HTML has to fit into the event too.
+    # A stranger's invitation is ignored, so nobody can learn their id by writing.
+    id_help = "Your id is your whole Matrix address, like @ada:example.org."
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)

@@ -1,16 +1,9 @@
 """The content of the events that the agent sends."""
 
-import json
-
-from eliza_core.connectors import Outgoing, utf8_length
+from eliza_core.connectors import Outgoing
 
 from ._api import Json
 from ._events import THREAD_MARK
-
-
-def json_length(text: str) -> int:
-    """Return the bytes that `text` takes in an event."""
-    return utf8_length(json.dumps(text, ensure_ascii=False)) - 2
 
 
 def content_of(outgoing: Outgoing) -> Json:

@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from typing import TypeVar
 from urllib.parse import unquote
 
-from eliza_core.connectors import Incoming, RemoteFile
+from eliza_core.connectors import Incoming, RemoteFile, dig
 
 from ._api import Json
-
-T = TypeVar("T")
 
 THREAD_MARK = "|"
 """Stands between a room's id and a thread's, in the name of the kit's room."""
@@ -22,13 +19,6 @@ _QUOTED_REPLY = re.compile(r"\A> (\* )?<@.*\n(>.*\n)*\n?")
 
 class UnreadableError(Exception):
     """An event that the agent leaves alone, and why."""
-
-
-def dig(holder: object, kind: type[T], *path: str) -> T:
-    """Return what lies at `path` in nested JSON objects if it is a `kind`, else an empty one."""
-    for name in path:
-        holder = holder.get(name) if isinstance(holder, dict) else None
-    return holder if isinstance(holder, kind) else kind()
 
 
 def membership(event: object, user: str) -> tuple[str, str]:

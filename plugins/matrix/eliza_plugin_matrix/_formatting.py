@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.common.utils import escapeHtml
 from markdown_it.token import Token
 
-from ._content import json_length
+from eliza_core.connectors import json_length
 
 _MAX_CONTENT_BYTES = 60_000
 """An event has 65,536 bytes, and the server adds ids, hashes and signatures."""

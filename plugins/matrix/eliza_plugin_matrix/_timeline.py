@@ -5,10 +5,10 @@ import os
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from eliza_core.connectors import RetryLaterError
+from eliza_core.connectors import RetryLaterError, dig
 
 from ._api import Api, Json
-from ._events import dig, membership
+from ._events import membership
 
 _TYPES = ["m.room.message", "m.room.member", "m.room.encrypted", "m.room.encryption"]
 _PAGE = 50

@@ -1,7 +1,6 @@
 """Keys, signatures and encryption: all that nostr-sdk does for us. It is slow to import."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -26,12 +25,12 @@ class Identity:
                 remedy=f"Set {PRIVATE_KEY.key} to an nsec1... key, or to 64 hex digits.",
             ) from None
         self.pubkey: str = self._keys.public_key().to_hex()
-        secret = self._keys.secret_key()
-        self._spellings = re.compile(f"{secret.to_hex()}|{secret.to_bech32()}", re.IGNORECASE)
 
-    def mask(self, text: str) -> str:
-        """Hide the private key in both spellings. The runtime knows only the one that was set."""
-        return self._spellings.sub(f"[REDACTED:{PRIVATE_KEY.key}]", text)
+    def secret_spellings(self) -> list[str]:
+        """Return the private key as hex and as nsec, each in both cases."""
+        secret = self._keys.secret_key()
+        spellings = [secret.to_hex(), secret.to_bech32()]
+        return [*spellings, *map(str.upper, spellings)]
 
     def sign(self, kind: Kind, content: str, tags: Tags, at: int) -> Json:
         return _plain(self._keys.sign_event(_unsigned(self.pubkey, kind, content, tags, at)))

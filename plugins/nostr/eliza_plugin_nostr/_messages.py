@@ -47,7 +47,7 @@ def read_message(event: Event, identity: Identity, relay: str) -> Incoming:
         id=event.id,
         room=room,
         user=user,
-        text=identity.mask(text),
+        text=text,
         is_group=is_public,
         mentioned=mentioned,
         context={"id": event.id, "author": event.pubkey, "at": event.created_at, "relay": relay},

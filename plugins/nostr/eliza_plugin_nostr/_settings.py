@@ -1,6 +1,5 @@
 """The connector's settings."""
 
-from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from eliza_core import PermanentError, Runtime, Setting
@@ -12,9 +11,8 @@ PRIVATE_KEY = Setting(
 RELAYS: Setting[list[str]] = Setting(
     "NOSTR_RELAYS", type=list, required=True, description="The relays' wss:// addresses."
 )
-_ACCESS = access_settings("nostr")
 
-ALL = [PRIVATE_KEY, RELAYS, *_ACCESS]
+ALL = [PRIVATE_KEY, RELAYS, *access_settings("nostr")]
 
 
 def relay_urls(runtime: Runtime) -> dict[str, str]:
@@ -33,15 +31,3 @@ def relay_urls(runtime: Runtime) -> dict[str, str]:
     if not urls:
         raise PermanentError("there is no relay to connect to", remedy=remedy)
     return urls
-
-
-def warn_of_unknown_ids(runtime: Runtime, parse: Callable[[str], str | None]) -> None:
-    """Point out entries that match nobody, by their place: one may be a private key."""
-    for setting in (each for each in _ACCESS if each.type is list):
-        entries = enumerate(runtime.get_setting(setting), 1)
-        if places := [str(place) for place, each in entries if each != "*" and not parse(each)]:
-            runtime.set_warning(
-                setting.key,
-                f"entry {', '.join(places)} of {setting.key} lets nobody in: it takes public keys, "
-                "as npub or hex. Write to the agent to learn yours.",
-            )

@@ -6,9 +6,9 @@ from typing import Any
 from attrs import frozen
 
 from eliza_core import ConfigError, ElizaError, PermanentError, Runtime, Setting
-from eliza_core.connectors import RetryLaterError, UndeliverableError
+from eliza_core.connectors import RetryLaterError, UndeliverableError, read_url
 
-from ._settings import API_ROOT, read_root
+from ._settings import API_ROOT
 
 _ANSWER_SECONDS = 15
 _BAD_TOKEN = {
@@ -51,7 +51,7 @@ class Api:
 
     def __init__(self, runtime: Runtime, token: Setting[Any]) -> None:
         self._runtime = runtime
-        self._root = read_root(runtime, API_ROOT)
+        self._root = read_url(runtime, API_ROOT)
         self.remedy = f"Set {token.key} anew. {token.description}"
         value = runtime.get_setting(token).strip()
         if not re.fullmatch(r"[!-~]+", value):
@@ -62,7 +62,7 @@ class Api:
         """Return the method's result, or raise the kit's error."""
         # A form, since not every method takes JSON.
         response = await self._runtime.http.post(
-            self._root + method, data=parameters, headers=self.headers, timeout=_ANSWER_SECONDS
+            f"{self._root}/{method}", data=parameters, headers=self.headers, timeout=_ANSWER_SECONDS
         )
         if response.status_code == 429:
             wait = response.headers.get("Retry-After", "")

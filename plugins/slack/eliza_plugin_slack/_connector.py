@@ -2,20 +2,25 @@
 
 import asyncio
 import json
-from importlib import import_module
 from typing import Any
 
-import anyio.to_thread
 from attrs import evolve
 
 from eliza_core import PermanentError, Runtime
-from eliza_core.connectors import Connector, Outgoing, RemoteFile, UndeliverableError, utf16_length
+from eliza_core.connectors import (
+    Connector,
+    Outgoing,
+    RemoteFile,
+    UndeliverableError,
+    read_url,
+    utf16_length,
+)
 
 from ._api import Api, BlocksError
 from ._escaping import escape, mentions, unescape
 from ._events import SkippedError, address, read_event
 from ._names import Names
-from ._settings import APP_TOKEN, BOT_TOKEN, FILES_ROOT, read_root
+from ._settings import APP_TOKEN, BOT_TOKEN, FILES_ROOT
 
 _WANTED_SCOPES = {
     "im:history": "hear direct messages",
@@ -28,12 +33,14 @@ class Slack(Connector):
     service_type = "slack"
     max_length = 4000
     room_interval = 1.0
+    slow_imports = (f"{__package__}._socket", f"{__package__}._rich_text")
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._bot = Api(runtime, BOT_TOKEN)
         self._app = Api(runtime, APP_TOKEN)
-        self._files_root = read_root(runtime, FILES_ROOT)
+        # The slash ends the host, so that no other can begin with it.
+        self._files_root = read_url(runtime, FILES_ROOT) + "/"
         self._names = Names(runtime, self._bot)
 
     async def login(self) -> str:
@@ -49,8 +56,6 @@ class Slack(Connector):
             raise PermanentError(f"{BOT_TOKEN.key} is not a bot's token", remedy=self._bot.remedy)
         if me.scopes is not None:
             self._check_scopes(me.scopes)
-        for module in ("._socket", "._rich_text"):
-            await anyio.to_thread.run_sync(import_module, module, __package__)
         self.runtime.logger.info("logged in to %s as @%s", me.body.get("team"), me.body.get("user"))
         return str(me.body["user_id"])
 

@@ -1,8 +1,6 @@
 """The connector's settings."""
 
-import re
-
-from eliza_core import ConfigError, Runtime, Setting
+from eliza_core import Setting
 from eliza_core.connectors import access_settings
 
 API_ROOT = Setting(
@@ -29,14 +27,3 @@ APP_TOKEN = Setting(
 )
 
 ALL = [BOT_TOKEN, APP_TOKEN, API_ROOT, FILES_ROOT, *access_settings("slack")]
-
-
-def read_root(runtime: Runtime, setting: Setting[str]) -> str:
-    """Return an address with a closing slash, so that no other host can begin with it."""
-    root = runtime.get_setting(setting).strip()
-    if not re.match(r"(?i)https?://[^/\s]", root):
-        raise ConfigError(
-            f"{setting.key} is not an http or https address",
-            remedy=f"Write it like {setting.default}.",
-        )
-    return root.rstrip("/") + "/"

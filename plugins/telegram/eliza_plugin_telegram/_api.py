@@ -4,8 +4,8 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from eliza_core import ConfigError, ElizaError, PermanentError, Runtime
-from eliza_core.connectors import RetryLaterError, UndeliverableError
+from eliza_core import ElizaError, PermanentError, Runtime
+from eliza_core.connectors import RetryLaterError, UndeliverableError, read_url
 
 from ._settings import API_ROOT, BOT_TOKEN, WEBHOOK_URL
 
@@ -28,13 +28,8 @@ class MigratedError(UndeliverableError):
 class Api:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._root = runtime.get_setting(API_ROOT).rstrip("/")
+        self._root = read_url(runtime, API_ROOT)
         self._bot = "bot" + quote(runtime.get_setting(BOT_TOKEN).strip(), safe=":")
-        if not re.match(r"(?i)https?://[^/\s]", self._root):
-            raise ConfigError(
-                f"{API_ROOT.key} is not an http or https address",
-                remedy=f"Write it like {API_ROOT.default}.",
-            )
 
     async def call(self, method: str, **parameters: Any) -> Any:
         """Return the method's result, or raise the kit's error. None leaves a parameter out."""

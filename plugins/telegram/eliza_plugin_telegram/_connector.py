@@ -1,17 +1,26 @@
 """Telegram's side of the conversation."""
 
 import json
+import re
 from typing import Any
 
 import anyio
 from attrs import evolve
 
 from eliza_core import Request, Response, Runtime
-from eliza_core.connectors import Connector, Incoming, Outgoing, RemoteFile, utf16_length
+from eliza_core.connectors import (
+    Connector,
+    Incoming,
+    MalformedError,
+    Outgoing,
+    RemoteFile,
+    read_field,
+    utf16_length,
+)
 
 from . import _settings
 from ._api import Api, MarkupError, MigratedError
-from ._messages import Bot, Json, MalformedError, NotForUsError, address, field, read_message
+from ._messages import Bot, Json, NotForUsError, address, read_message
 from ._webhook import Webhook
 
 _UPDATES = ["message"]
@@ -25,6 +34,7 @@ class Telegram(Connector):
     # Telegram allows bursts within one chat and names a wait when they last, so only its limit
     # for the whole bot is kept in advance.
     account_interval = 1 / 30
+    id_help = "Write to the bot to learn your numeric id."
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -34,9 +44,8 @@ class Telegram(Connector):
         self._bot: Bot | None = None
 
     async def login(self) -> str:
-        _settings.warn_of_names(self.runtime)
         me = await self._api.call("getMe")
-        self._bot = Bot(field(me, "id", int), field(me, "username", str))
+        self._bot = Bot(read_field(me, "id", int), read_field(me, "username", str))
         if not me.get("can_read_all_group_messages"):
             _settings.warn_of_privacy(self.runtime)
         self.runtime.logger.info("logged in as @%s", self._bot.username)
@@ -86,10 +95,10 @@ class Telegram(Connector):
         assert self._bot is not None
         number = None
         try:
-            number = field(update, "update_id", int)
+            number = read_field(update, "update_id", int)
             if "message" not in update:
                 raise NotForUsError("it is not a new message")
-            message = field(update, "message", dict)
+            message = read_field(update, "message", dict)
             incoming = read_message(message, self._bot)
             await self._note_migration(message)
         except MalformedError as error:
@@ -110,8 +119,8 @@ class Telegram(Connector):
     async def _note_migration(self, message: Json) -> None:
         """Remember an allowed group that becomes a supergroup. Both chats announce it."""
         here = message["chat"]["id"]
-        old = field(message, "migrate_from_chat_id", int, here)
-        new = field(message, "migrate_to_chat_id", int, here)
+        old = read_field(message, "migrate_from_chat_id", int, here)
+        new = read_field(message, "migrate_to_chat_id", int, here)
         if old != new and self._is_listed(str(old)):
             await self.save_state(f"formerly/{new}", str(old))
 
@@ -160,13 +169,17 @@ class Telegram(Connector):
 
     async def download(self, file: RemoteFile) -> bytes:
         found = await self._api.call("getFile", file_id=file.ref)
-        return await self.fetch(self._api.file_url(field(found, "file_path", str)))
+        return await self.fetch(self._api.file_url(read_field(found, "file_path", str)))
 
     def measure(self, text: str) -> int:
         return utf16_length(text)
 
     def normalize_id(self, id: str) -> str:
         return _settings.bare_id(id)
+
+    def is_id(self, entry: str, *, group: bool) -> bool:
+        # A username can change hands, so it matches nobody.
+        return bool(re.fullmatch(r"-?[0-9]+", self.normalize_id(entry)))
 
     def pacing_key(self, room: str) -> str:
         return room.partition(":")[0]

@@ -1,12 +1,11 @@
 """Reading a Telegram message into the kit's `Incoming`."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import frozen
 
-from eliza_core.connectors import Incoming, RemoteFile
+from eliza_core.connectors import Incoming, RemoteFile, read_field
 
-T = TypeVar("T")
 Json = dict[str, Any]
 
 _FILE_TYPES = {
@@ -16,10 +15,6 @@ _FILE_TYPES = {
     "video": "video/mp4",
     "video_note": "video/mp4",
 }
-
-
-class MalformedError(ValueError):
-    """Something from Telegram lacks a field, or has one of the wrong type."""
 
 
 class NotForUsError(Exception):
@@ -32,14 +27,6 @@ class Bot:
     username: str
 
 
-def field(holder: object, name: str, kind: type[T], default: T | None = None) -> T:
-    """Return a field of a JSON object. One that is missing is malformed, short of a `default`."""
-    value = holder.get(name, default) if isinstance(holder, dict) else None
-    if not isinstance(value, kind):
-        raise MalformedError(f"`{name}` is missing or is no {kind.__name__}")
-    return value
-
-
 def address(room: str) -> Json:
     """Return the parameters that send to a room, which is `CHAT` or `CHAT:TOPIC`."""
     chat, _, topic = room.partition(":")
@@ -48,23 +35,23 @@ def address(room: str) -> Json:
 
 def read_message(message: Json, bot: Bot) -> Incoming:
     """Raises `MalformedError` and `NotForUsError`."""
-    chat = field(message, "chat", dict)
-    chat_id, message_id = field(chat, "id", int), field(message, "message_id", int)
-    is_group = field(chat, "type", str) != "private"
+    chat = read_field(message, "chat", dict)
+    chat_id, message_id = read_field(chat, "id", int), read_field(message, "message_id", int)
+    is_group = read_field(chat, "type", str) != "private"
     # For someone who writes as a group or a channel, `from` is a stand-in that all of them share.
     anonymous = "sender_chat" in message
-    sender = field(message, "sender_chat" if anonymous else "from", dict)
+    sender = read_field(message, "sender_chat" if anonymous else "from", dict)
     if sender.get("is_bot"):
         raise NotForUsError("its sender is a bot")
     # A plain reply has a thread id too, and is no room of its own.
     in_topic = message.get("is_topic_message")
-    topic = f":{field(message, 'message_thread_id', int)}" if in_topic else ""
+    topic = f":{read_field(message, 'message_thread_id', int)}" if in_topic else ""
     text, named = _text(message, bot)
-    names = (field(sender, key, str, "") for key in ("title", "first_name", "last_name"))
+    names = (read_field(sender, key, str, "") for key in ("title", "first_name", "last_name"))
     return Incoming(
         id=str(message_id),
         room=f"{chat_id}{topic}",
-        user=str(field(sender, "id", int)),
+        user=str(read_field(sender, "id", int)),
         user_name=" ".join(filter(None, names)),
         text=text,
         is_group=is_group,
@@ -79,18 +66,18 @@ def read_message(message: Json, bot: Bot) -> Incoming:
 def _text(message: Json, bot: Bot) -> tuple[str, bool]:
     """Return the text, less the bot's name where that opens it, and whether the bot is named."""
     keys = ("text", "entities") if "text" in message else ("caption", "caption_entities")
-    text = field(message, keys[0], str, "")
+    text = read_field(message, keys[0], str, "")
     if "forward_origin" in message:
         # Someone else's words must not run as the sender's command.
         return f"[Forwarded] {text}", False
     units = text.encode("utf-16-le", "surrogatepass")
     handle, named = f"@{bot.username}".lower(), False
-    for entity in field(message, keys[1], list, []):
-        start, length = field(entity, "offset", int), field(entity, "length", int)
+    for entity in read_field(message, keys[1], list, []):
+        start, length = read_field(entity, "offset", int), read_field(entity, "length", int)
         word = units[2 * start : 2 * (start + length)].decode("utf-16-le", "replace").lower()
         match entity.get("type"):
             case "text_mention":
-                named |= field(entity, "user", dict).get("id") == bot.id
+                named |= read_field(entity, "user", dict).get("id") == bot.id
             case "mention" if word == handle:
                 named = True
                 if start == 0:
@@ -101,30 +88,30 @@ def _text(message: Json, bot: Bot) -> tuple[str, bool]:
                     text = text[: length - len(handle)] + text[length:]
             case "bot_command" if start == 0 and "@" in word:
                 raise NotForUsError("it is a command for another bot")
-    return text or field(field(message, "sticker", dict, {}), "emoji", str, ""), named
+    return text or read_field(read_field(message, "sticker", dict, {}), "emoji", str, ""), named
 
 
 def _answers(message: Json, bot: Bot) -> bool:
-    earlier = field(message, "reply_to_message", dict, {})
+    earlier = read_field(message, "reply_to_message", dict, {})
     # Every message in a topic counts as a reply to the one that opened the topic.
     is_reply = "forum_topic_created" not in earlier
-    return is_reply and field(earlier, "from", dict, {}).get("id") == bot.id
+    return is_reply and read_field(earlier, "from", dict, {}).get("id") == bot.id
 
 
 def _files(message: Json) -> list[RemoteFile]:
     files = [
         _file(message[kind], kind, type_) for kind, type_ in _FILE_TYPES.items() if kind in message
     ]
-    if sizes := field(message, "photo", list, []):
-        largest = max(sizes, key=lambda size: field(size, "width", int))
+    if sizes := read_field(message, "photo", list, []):
+        largest = max(sizes, key=lambda size: read_field(size, "width", int))
         files.append(_file(largest, "photo.jpg", "image/jpeg"))
     return files
 
 
 def _file(file: object, name: str, media_type: str) -> RemoteFile:
     return RemoteFile(
-        ref=field(file, "file_id", str),
-        name=field(file, "file_name", str, name),
-        media_type=field(file, "mime_type", str, media_type),
-        size=field(file, "file_size", int, 0),
+        ref=read_field(file, "file_id", str),
+        name=read_field(file, "file_name", str, name),
+        media_type=read_field(file, "mime_type", str, media_type),
+        size=read_field(file, "file_size", int, 0),
     )

@@ -28,7 +28,6 @@ WEBHOOK_SECRET = Setting(
 )
 
 _ACCESS = {setting.key: setting for setting in access_settings("telegram")}
-ALLOW_FROM = _ACCESS["TELEGRAM_ALLOW_FROM"]
 GROUP_ALLOW_FROM = _ACCESS["TELEGRAM_GROUP_ALLOW_FROM"]
 GROUP_POLICY = _ACCESS["TELEGRAM_GROUP_POLICY"]
 
@@ -38,18 +37,6 @@ ALL = [BOT_TOKEN, API_ROOT, WEBHOOK_URL, WEBHOOK_SECRET, *_ACCESS.values()]
 def bare_id(written: str) -> str:
     """Drop the `tg:` or `telegram:` that upstream's config files may put before an id."""
     return re.sub(r"(?i)^(tg|telegram):", "", written.strip())
-
-
-def warn_of_names(runtime: Runtime) -> None:
-    """Point out usernames in the allow lists. They can change hands, so they match nobody."""
-    for setting in (ALLOW_FROM, GROUP_ALLOW_FROM):
-        entries = runtime.get_setting(setting)
-        if names := [each for each in entries if not re.fullmatch(r"\*|-?[0-9]+", bare_id(each))]:
-            runtime.set_warning(
-                setting.key,
-                f"{', '.join(names)} in {setting.key} lets nobody in: it takes numeric ids, "
-                "not usernames. Write to the bot to learn your id.",
-            )
 
 
 def warn_of_privacy(runtime: Runtime) -> None:

@@ -6,9 +6,9 @@ import re
 import anyio
 
 from eliza_core import ConfigError, Request, Runtime
+from eliza_core.connectors import read_field
 
 from ._api import Api
-from ._messages import field
 from ._settings import WEBHOOK_SECRET, WEBHOOK_URL
 
 _CHECK_SECONDS = 60
@@ -57,10 +57,10 @@ class Webhook:
 
 
 def _trouble(info: object) -> str | None:
-    if not field(info, "url", str):
+    if not read_field(info, "url", str):
         return "another program has removed the webhook. Stop that one, and restart this one."
-    error = field(info, "last_error_message", str, "")
-    if error and field(info, "pending_update_count", int):
+    error = read_field(info, "last_error_message", str, "")
+    if error and read_field(info, "pending_update_count", int):
         return (
             f"Telegram cannot deliver to the webhook: {error}. "
             f"Check that {WEBHOOK_URL.key} leads to /telegram/webhook on this server."

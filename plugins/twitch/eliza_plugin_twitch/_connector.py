@@ -1,10 +1,9 @@
 """Twitch's side of the conversation: EventSub in, Helix out."""
 
-from importlib import import_module
+import re
 from typing import Any
 
 import anyio
-import anyio.to_thread
 
 from eliza_core import Runtime
 from eliza_core.connectors import (
@@ -12,6 +11,7 @@ from eliza_core.connectors import (
     Outgoing,
     RetryLaterError,
     UndeliverableError,
+    read_url,
     utf16_length,
 )
 
@@ -29,25 +29,24 @@ class Twitch(Connector):
     service_type = "twitch"
     # Of Twitch's 500, the rest is for `defuse` and for the "@name " that it puts before a reply.
     max_length = 470
+    id_help = "Mention the bot in chat to learn your numeric id; a whole channel is channel:ID."
+    slow_imports = (f"{__package__}._eventsub",)
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self.account_interval = runtime.get_setting(_settings.SEND_INTERVAL)
-        self._url = _settings.address(runtime, _settings.EVENTSUB_URL)
+        self._url = read_url(runtime, _settings.EVENTSUB_URL)
         self._other_bots = set(map(_settings.login_name, runtime.get_setting(_settings.OTHER_BOTS)))
         self._token = Token(runtime)
         self._helix = Helix(runtime, self._token)
         self._subscriptions = Subscriptions(runtime, self._helix, _settings.channel_names(runtime))
 
     async def login(self) -> str:
-        _settings.warn_of_names(self.runtime)
         await self._token.validate()
         self.runtime.logger.info("logged in as %s", self._token.grant.login)
         return self._token.grant.user_id
 
     async def receive(self) -> None:
-        # The WebSocket client would slow every start, and hold up the loop.
-        await anyio.to_thread.run_sync(import_module, "httpx2.websockets")
         from ._eventsub import Session
 
         # The hour starts anew with each connection, so each needs a check of its own.
@@ -104,6 +103,10 @@ class Twitch(Connector):
             self.runtime.logger.info("ignored a message: %s", reason)
         else:
             await self.accept(incoming)
+
+    def is_id(self, entry: str, *, group: bool) -> bool:
+        # Twitch hands old names out again, so none is matched.
+        return bool(re.fullmatch(r"(channel:)?[0-9]+" if group else r"[0-9]+", entry))
 
     def measure(self, text: str) -> int:
         return utf16_length(text)

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from eliza_core import ElizaError, Runtime
-from eliza_core.connectors import RetryLaterError, UndeliverableError
+from eliza_core.connectors import RetryLaterError, UndeliverableError, read_url
 
 from ._answers import RefusedError, read_answer
-from ._settings import API_URL, address
+from ._settings import API_URL
 from ._token import Token
 
 _ANSWER_SECONDS = 15
@@ -20,7 +20,7 @@ class Helix:
     def __init__(self, runtime: Runtime, token: Token) -> None:
         self._runtime = runtime
         self._token = token
-        self._root = address(runtime, API_URL)
+        self._root = read_url(runtime, API_URL)
 
     async def user_ids(self, logins: Sequence[str]) -> dict[str, str]:
         """Return the ids of those accounts that exist, by name."""

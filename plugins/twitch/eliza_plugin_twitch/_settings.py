@@ -97,29 +97,3 @@ def channel_names(runtime: Runtime) -> list[str]:
             f"{CHANNEL.key} names {len(names)} channels", remedy=f"Name 1 to {_MAX_CHANNELS}."
         )
     return names
-
-
-def address(runtime: Runtime, setting: Setting[str]) -> str:
-    url = runtime.get_setting(setting).rstrip("/")
-    scheme = "ws" if setting is EVENTSUB_URL else "http"
-    if not re.match(rf"(?i){scheme}s?://[^/\s]", url):
-        raise ConfigError(
-            f"{setting.key} does not begin with {scheme}:// or {scheme}s:// and a host",
-            remedy=f"Write it like {setting.default}.",
-        )
-    return url
-
-
-def warn_of_names(runtime: Runtime) -> None:
-    """Point out names in the allow lists. Twitch hands old ones out again, so none is matched."""
-    for key, shape in (
-        ("TWITCH_ALLOW_FROM", r"\*|[0-9]+"),
-        ("TWITCH_GROUP_ALLOW_FROM", r"\*|(channel:)?[0-9]+"),
-    ):
-        for entry in runtime.get_setting(_ACCESS[key]):
-            if not re.fullmatch(shape, entry):
-                runtime.set_warning(
-                    f"{key}/{entry}",
-                    f"{entry} in {key} lets nobody in, because names can change hands. Mention "
-                    "the bot in chat to learn your numeric id; a whole channel is channel:ID.",
-                )

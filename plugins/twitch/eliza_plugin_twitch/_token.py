@@ -6,7 +6,7 @@ import anyio
 from attrs import frozen
 
 from eliza_core import ConfigError, PermanentError, Runtime
-from eliza_core.connectors import RetryLaterError
+from eliza_core.connectors import RetryLaterError, read_url
 
 from ._answers import RefusedError, read_answer
 from ._settings import (
@@ -16,7 +16,6 @@ from ._settings import (
     CLIENT_SECRET,
     REFRESH_TOKEN,
     USERNAME,
-    address,
     login_name,
 )
 
@@ -44,7 +43,7 @@ class Token:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._root = address(runtime, AUTH_URL)
+        self._root = read_url(runtime, AUTH_URL)
         self._access = _access_token(runtime)
         self._refresh = runtime.get_setting(REFRESH_TOKEN)
         self._user_id: str | None = None
@@ -124,7 +123,8 @@ class Token:
             ) from None
         match body:
             case {"access_token": str(access), "refresh_token": str(refresh)}:
-                self._access, self._refresh = access, refresh
+                self._access = self._runtime.add_secret(access, like=ACCESS_TOKEN)
+                self._refresh = self._runtime.add_secret(refresh, like=REFRESH_TOKEN)
             case _:
                 raise self._unreadable()
 
@@ -142,4 +142,4 @@ def _access_token(runtime: Runtime) -> str:
     if match is None:
         raise ConfigError(f"{ACCESS_TOKEN.key} does not look like a token", remedy=_NEW_TOKEN)
     # The sandbox's stand-in is for the whole value, so it serves only if nothing is cut off.
-    return written if match[1] == real else match[1]
+    return written if match[1] == real else runtime.add_secret(match[1], like=ACCESS_TOKEN)

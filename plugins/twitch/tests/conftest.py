@@ -1,10 +1,8 @@
 """A Twitch on loopback: its token service, Helix and EventSub, by their published rules."""
 
 import json
-import logging
 import math
 import socket
-import threading
 import time
 from contextlib import contextmanager, suppress
 from urllib.parse import parse_qs, parse_qsl, urlsplit
@@ -12,10 +10,10 @@ from uuid import uuid4
 
 import pytest
 from websockets.exceptions import ConnectionClosed
-from websockets.sync.server import serve
 
 from eliza_core.testing import ScriptedModel, wait_until
 from tests.support.http import Answer, Server
+from tests.support.websocket import websocket_server
 
 USERS = {"eliza_bot": "100", "ada": "201", "eve": "202", "nightbot": "203", "stage": "301"}
 CLIENT = {"client_id": "client0123456789", "client_secret": "secret0123456789"}
@@ -42,13 +40,8 @@ class FakeTwitch:
 
     @contextmanager
     def running(self):
-        quiet = logging.Logger("fake-twitch", logging.CRITICAL)
-        with (
-            Server(self._answer) as self.http,
-            serve(self._session, "127.0.0.1", 0, logger=quiet, close_timeout=0.1) as sockets,
-        ):
-            threading.Thread(target=sockets.serve_forever, daemon=True).start()
-            self.socket_url = f"ws://127.0.0.1:{sockets.socket.getsockname()[1]}/ws"
+        with Server(self._answer) as self.http, websocket_server(self._session) as url:
+            self.socket_url = f"{url}/ws"
             self.env = {
                 "TWITCH_ACCESS_TOKEN": self.token,
                 "TWITCH_CHANNEL": "stage",

@@ -202,11 +202,12 @@ async def test_a_prefixed_token_works_and_is_renewed(twitch, agent, env, caplog)
     caplog.set_level("DEBUG")
     secrets = [twitch.refreshing["TWITCH_CLIENT_SECRET"]]
     prefixed = {"TWITCH_ACCESS_TOKEN": f"oauth:{twitch.token}", "LOG_LEVEL": "debug"}
-    async with agent(**prefixed, **twitch.refreshing, **env):
+    async with agent(**prefixed, **twitch.refreshing, **env) as runtime:
         for word in ("one", "two", "three"):
             await exchange(twitch, word)
             secrets += [twitch.token, twitch.refresh_token]
             twitch.token = "expired"
+        assert [secret for secret in secrets if runtime.mask(secret) == secret] == []
     assert sum(request.path == "/oauth2/token" for request in twitch.http.requests) == 2
     assert [secret for secret in secrets if secret in caplog.text] == []
 

@@ -11,27 +11,33 @@ from eliza_core.connectors import (
     Outgoing,
     RemoteFile,
     UndeliverableError,
+    dig,
     utf16_length,
 )
 
 from ._graph import Graph, PairLimitError, refusal
-from ._ids import address, comparable_id
-from ._markup import FENCE, close_fences, render
-from ._messages import UnreadableError, at, list_at, read_message, text_at
+from ._ids import address, bare_id, comparable_id, is_id
+from ._markup import FENCE, render
+from ._messages import UnreadableError, read_message
 from ._settings import ACCESS_TOKEN, ALLOW_FROM, APP_SECRET, PHONE_NUMBER_ID, VERIFY_TOKEN, read
 
-_BODY_LIMIT = 4096
 _REMEMBERED_ROOMS = 2_000
 _LONGEST_PAIR_WAIT = 256
 _GRACE_SECONDS = 600
 """How long before the first start a message may be written, and still count as new."""
 
 
+def _has_code(error: object) -> bool:
+    return isinstance(error, dict) and isinstance(error.get("code"), int)
+
+
 class WhatsApp(Connector):
     service_type = "whatsapp"
-    max_length = _BODY_LIMIT - 2 * len(FENCE)
+    max_length = 4096
+    code_fence = FENCE
     # Bursts to one user are allowed, so only the number's whole throughput is kept in advance.
     account_interval = 1 / 80
+    id_help = "Your id is your number with its country code, like +1 202 555 0100."
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -70,25 +76,25 @@ class WhatsApp(Connector):
 
     async def take(self, batch: object) -> None:
         """Store the messages of one call of the webhook, and log its failed deliveries."""
-        for entry in list_at(batch, "entry"):
-            for change in list_at(entry, "changes"):
-                field, value = at(change, "field"), at(change, "value")
-                number = at(value, "metadata", "phone_number_id")
+        for entry in dig(batch, list, "entry"):
+            for change in dig(entry, list, "changes"):
+                field, value = dig(change, str, "field"), dig(change, dict, "value")
+                number = dig(value, str, "metadata", "phone_number_id")
                 if field != "messages":
                     self.runtime.logger.info("ignored an event of the field %r", field)
                 elif number != self.account:
                     self.runtime.logger.info("ignored an event for another number, %r", number)
                 else:
-                    for message in list_at(value, "messages"):
-                        await self._take_message(message, list_at(value, "contacts"))
-                    for status in list_at(value, "statuses"):
+                    for message in dig(value, list, "messages"):
+                        await self._take_message(message, dig(value, list, "contacts"))
+                    for status in dig(value, list, "statuses"):
                         self._note_status(status)
 
     async def _take_message(self, message: object, contacts: list[Any]) -> None:
         try:
             incoming = read_message(message, contacts, since=self._since, listed=self._owners)
         except UnreadableError as reason:
-            self.runtime.logger.info("ignored message %r: %s", at(message, "id"), reason)
+            self.runtime.logger.info("ignored message %r: %s", dig(message, str, "id"), reason)
             return
         self._latest.pop(incoming.room, None)
         self._latest[incoming.room] = incoming.id
@@ -97,22 +103,25 @@ class WhatsApp(Connector):
         await self.accept(incoming)
 
     def _note_status(self, status: object) -> None:
-        if at(status, "status") != "failed":
+        if dig(status, str, "status") != "failed":
             return
-        errors = [each for each in list_at(status, "errors") if isinstance(at(each, "code"), int)]
+        errors = [each for each in dig(status, list, "errors") if _has_code(each)]
         why = " ".join(f"{error.problem} {error.remedy}".strip() for error in map(refusal, errors))
-        user = at(status, "recipient_id") or at(status, "recipient_user_id")
+        user = dig(status, str, "recipient_id") or dig(status, str, "recipient_user_id")
         self.runtime.logger.warning("a message to %r was not delivered. %s", user, why)
 
     def normalize_id(self, id: str) -> str:
         return comparable_id(id)
+
+    def is_id(self, entry: str, *, group: bool) -> bool:
+        return is_id(bare_id(entry))
 
     def measure(self, text: str) -> int:
         # Meta does not say how it counts a character, so this is the stricter way.
         return utf16_length(text)
 
     def compose(self, text: str) -> list[tuple[str, Any]]:
-        return [(part, None) for part in close_fences(self.split(render(text)))]
+        return [(part, None) for part in self.split(render(text))]
 
     async def send(self, outgoing: Outgoing) -> None:
         room, asked = outgoing.room, outgoing.context.get("id")
@@ -146,7 +155,7 @@ class WhatsApp(Connector):
     async def download(self, file: RemoteFile) -> bytes:
         # Looked up only now, since a file's address lasts five minutes.
         media = await self._graph.call("GET", file.ref, params={"phone_number_id": self.account})
-        url = text_at(media, "url")
+        url = dig(media, str, "url")
         if not self._graph.may_have_token(url):
             raise UndeliverableError("its address is not on one of Meta's hosts")
         return await self.fetch(url, headers=self._graph.authorization)

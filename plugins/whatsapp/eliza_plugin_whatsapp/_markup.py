@@ -26,16 +26,6 @@ def render(markdown: str) -> str:
     return _BLOCK.sub(_block, markdown.replace("\r\n", "\n"))
 
 
-def close_fences(parts: list[str]) -> list[str]:
-    """End a code block at each cut through it, and open it again. A part gains up to two fences."""
-    closed, inside = [], False
-    for number, part in enumerate(parts, 1):
-        opening = FENCE if inside else ""
-        inside ^= part.count(FENCE) % 2 == 1
-        closed.append(opening + part + (FENCE if inside and number < len(parts) else ""))
-    return closed
-
-
 def _block(found: re.Match[str]) -> str:
     if verbatim := found["code"] or found["table"]:
         return FENCE + verbatim + FENCE

@@ -7,8 +7,6 @@ from typing import Any
 from eliza_core import ConfigError, Runtime, Setting
 from eliza_core.connectors import access_settings
 
-from ._ids import bare_id, is_id
-
 MEDIA_HOST = "lookaside.fbsbx.com"
 CLOUD_ONLY = "Only Meta's Cloud API is supported, not a QR code login (Baileys, authDir)."
 
@@ -76,9 +74,3 @@ def check(config: Mapping[str, Any], runtime: Runtime) -> None:
             raise ConfigError(f"{setting.key} is misshapen", remedy=f"Set it to {wanted}.")
     if unused := ", ".join(filter(runtime.get_setting, _BAILEYS_KEYS)):
         runtime.set_warning("baileys", f"{unused} has no effect. {CLOUD_ONLY}")
-    if odd := [each for each in config[ALLOW_FROM.key] if each != "*" and not is_id(bare_id(each))]:
-        runtime.set_warning(
-            ALLOW_FROM.key,
-            f"{', '.join(odd)} in {ALLOW_FROM.key} lets nobody in. Write each number with its "
-            "country code, like +1 202 555 0100.",
-        )
