@@ -6,6 +6,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 import anyio
+from attrs import evolve
 
 from .._contracts.errors import (
     BusyError,
@@ -48,7 +49,7 @@ class Inbox:
             self._ignore(incoming, "it has no text and no file")
         elif await self._admit(incoming):
             id_ = job_id(incoming.room, incoming.id)
-            payload = incoming._dump()
+            payload = evolve(incoming, text=self._runtime.mask(incoming.text))._dump()
             if not await self._queue.put_patiently(id_, room=incoming.room, payload=payload):
                 self._ignore(incoming, "it was delivered before")
 

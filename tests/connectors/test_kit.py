@@ -335,3 +335,13 @@ async def test_the_access_rules_can_be_asked_without_a_word_to_anyone():
         await wait_until(lambda: wire.sent)
     assert heard == [("ada", True), ("bob", True)]
     assert wire.texts == ["last"]
+
+
+async def test_a_secret_that_a_user_pastes_never_reaches_the_database(tmp_path):
+    wire, secret = Wire(), "pasted-0123456789"
+    async with serve(wire, echo(), env={"SOME_TOKEN": secret}, state_dir=tmp_path) as runtime:
+        await hear(runtime, f"is it {secret}?", id="1")
+        await wait_until(lambda: wire.sent)
+        stored = b"".join(path.read_bytes() for path in tmp_path.glob("eliza.db*"))
+    assert b"is it [REDACTED" in stored
+    assert secret.encode() not in stored

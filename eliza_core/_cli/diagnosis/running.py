@@ -108,20 +108,20 @@ def check_embeddings(runtime: Runtime) -> Finding:
 
 def check_connectors(runtime: Runtime, cascade: Cascade) -> list[Finding]:
     return [
-        _check_access(id, service.service_type, cascade)
+        _check_access(id, service, cascade)
         for id, plugin in runtime.plugins.items()
         for service in plugin.services
         if issubclass(service, Connector)
     ] or [Finding("connectors", "ok", "none is active")]
 
 
-def _check_access(id: str, source: str, cascade: Cascade) -> Finding:
+def _check_access(id: str, connector: type[Connector], cascade: Cascade) -> Finding:
     settings = SimpleNamespace(get_setting=partial(cascade.get, plugin=id))
     try:
-        access = Access(cast("Runtime", settings), source, str)
+        access = Access(cast("Runtime", settings), connector.service_type, str)
     except ConfigError as error:
         return Finding("connectors", "fault", f"{id}: {error.problem}", error.remedy)
     if access.admits_nobody:
-        remedy = f"Start it, write to it to learn your id, and put that in {access.owners_key}."
+        remedy = f"Put your id in {access.owners_key}. {connector.id_help}"
         return Finding("connectors", "warning", f"{id} admits nobody", remedy)
     return Finding("connectors", "ok", f"{id} has someone to talk to. It was not connected")

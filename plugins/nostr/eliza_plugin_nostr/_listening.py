@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 
 import anyio
-from attrs import evolve
 
 from eliza_core.connectors import Connector, Incoming
 
@@ -91,9 +90,7 @@ class Listener:
             if message.is_group and message.context["author"] in bots:
                 self._runtime.logger.info("ignored event %s: its author is a bot", message.id)
             else:
-                # The inbox stores what it is given, and the private key must not be stored.
-                text = self._runtime.mask(message.text)
-                await self._connector.accept(evolve(message, text=text))
+                await self._connector.accept(message)
 
     def _if_timely(self, message: Incoming) -> Incoming:
         at, now = message.context["at"], time.time()
