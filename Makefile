@@ -32,6 +32,6 @@ $(VENV)/.chat: $(VENV)/.created pyproject.toml
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.created pyproject.toml $(PLUGINS)
-	$(BIN)/python -m pip install --quiet --group dev --editable ".[embeddings]" \
+	$(BIN)/python -m pip install --quiet --group dev --editable ".[embeddings,postgres]" \
 		$(addprefix --editable ,$(dir $(PLUGINS)))
 	@touch $@

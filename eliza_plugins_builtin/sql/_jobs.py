@@ -25,6 +25,14 @@ _PRUNE = """DELETE FROM finished_jobs
     WHERE rowid IN (SELECT rowid FROM finished_jobs WHERE finished_at <= ? LIMIT 32)"""
 
 
+def full(queue: str) -> BusyError:
+    """Return the error for a queue that has reached its `CAPACITY`."""
+    return BusyError(
+        f"The queue {queue!r} is full, with {CAPACITY:,} unfinished jobs",
+        remedy="Try again when some of them are done.",
+    )
+
+
 class Jobs:
     """The queues of one agent. Only the oldest job of a group, which `is_next`, can be held."""
 
@@ -44,10 +52,7 @@ class Jobs:
                 "SELECT total(unfinished) FROM queues WHERE agent = ? AND name = ?", place
             ).fetchone()
             if unfinished >= CAPACITY:
-                raise BusyError(
-                    f"The queue {queue!r} is full, with {CAPACITY:,} unfinished jobs",
-                    remedy="Try again when some of them are done.",
-                )
+                raise full(queue)
             connection.execute(
                 "INSERT INTO jobs (agent, queue, id, group_id, payload) VALUES (?, ?, ?, ?, ?)",
                 (*key, to_column(job.group), to_column(job.payload)),

@@ -33,13 +33,13 @@ class Locks:
     async def hold(self, name: str, *, wait: bool) -> AsyncIterator[None]:
         queue = self._queues.setdefault(name, anyio.Semaphore(1, fast_acquire=True))
         if not wait and not queue.value:
-            raise _taken(name)
+            raise taken(name)
         async with queue:
             try:
                 pause = _FIRST_PAUSE
                 while not await self._database.write(partial(self._take, name), size=0):
                     if not wait:
-                        raise _taken(name)
+                        raise taken(name)
                     await anyio.sleep(pause)
                     pause = min(2 * pause, _LONGEST_PAUSE)
                 yield
@@ -71,7 +71,8 @@ class Locks:
         self._spent.clear()
 
 
-def _taken(name: str) -> LockedError:
+def taken(name: str) -> LockedError:
+    """Return the error for a lock that was asked for without waiting."""
     return LockedError(
         f"The lock {name!r} is held by another task or process",
         remedy="Stop the other one, or try again when it has finished.",

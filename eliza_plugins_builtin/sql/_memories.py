@@ -9,7 +9,16 @@ from eliza_core import Memory
 
 from ._database import Database, Work, transaction
 from ._indexing import catch_up
-from ._rows import COLUMNS, LARGEST_INTEGER, from_row, searchable_text, to_column, to_name
+from ._rows import (
+    COLUMNS,
+    LARGEST_INTEGER,
+    from_row,
+    is_key,
+    searchable_text,
+    to_column,
+    to_name,
+    whole_texts,
+)
 from ._text_search import Shelf, TextSearch
 from ._vectors import VectorIndex, save
 from ._words import telling_words
@@ -77,7 +86,7 @@ class Memories:
         return await self._database.read(find, slow=limit > _QUICK_MEMORIES)
 
     async def save_vectors(self, vectors: Mapping[str, Sequence[float]], model: str) -> None:
-        by_key = {int(key): vector for key, vector in vectors.items() if _is_key(key)}
+        by_key = {int(key): vector for key, vector in vectors.items() if is_key(key)}
         numbers = sum(map(len, by_key.values()))
         work = partial(save, by_key, to_name(model), self._agent)
         await self._database.write(work, size=8 * numbers, slow=numbers > 4096)
@@ -89,7 +98,7 @@ class Memories:
 
     def _set_collection(self, name: str, texts: Sequence[str], connection: Connection) -> None:
         place = (self._agent, name)
-        wanted = dict.fromkeys(text.encode("utf-8", "replace").decode() for text in texts)
+        wanted = dict.fromkeys(whole_texts(texts))
         with transaction(connection):
             stored = dict(connection.execute(f"SELECT text, sequence {_IN_COLLECTION}", place))
             connection.executemany(
@@ -100,10 +109,6 @@ class Memories:
                 "INSERT INTO collection_texts (agent, collection, text) VALUES (?, ?, ?)",
                 [(*place, text) for text in wanted if text not in stored],
             )
-
-
-def _is_key(key: str) -> bool:
-    return key.isdecimal() and len(key) < len(str(LARGEST_INTEGER))
 
 
 def _best(score: Work[dict[int, float]], limit: int, connection: Connection) -> list[Memory]:

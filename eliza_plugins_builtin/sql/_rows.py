@@ -1,9 +1,10 @@
 """Messages and texts as the tables hold them, and back."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
-from eliza_core import Attachment, Message
+from eliza_core import Attachment, Message, StorageError
 
 CONVERSATION = ("user", "assistant")
 ROLES = (*CONVERSATION, "blocked", "action")
@@ -31,6 +32,29 @@ def from_column(value: str | bytes) -> str:
 def to_name(text: str) -> str:
     """Return a name that is only compared, never read back, with lone surrogates escaped."""
     return text.encode("utf-8", "backslashreplace").decode()
+
+
+def to_forget(
+    source: str, room: str | None, user: str | None
+) -> tuple[str, str | None, str | None]:
+    """Return the arguments of `forget` as a `Message` spells them. Refuse a whole source."""
+    if room is None and user is None:
+        raise StorageError("forget() was not told what", remedy="Give a room, a user or both.")
+
+    def spelt(name: str) -> str:
+        return to_name(name).replace("\0", "\\x00")
+
+    return spelt(source), room and spelt(room), user and spelt(user)
+
+
+def whole_texts(texts: Iterable[str]) -> list[str]:
+    """Return a collection's texts as they are stored, without lone surrogates."""
+    return [text.encode("utf-8", "replace").decode() for text in texts]
+
+
+def is_key(key: str) -> bool:
+    """Say whether `key` could be a memory's."""
+    return key.isdecimal() and len(key) < len(str(LARGEST_INTEGER))
 
 
 def searchable_text(text: str, attachments: str | None) -> str:

@@ -18,6 +18,8 @@ from typing import Any
 def unit(vector: Sequence[float]) -> list[float]:
     """Scale to length 1. A vector with no direction (zero, infinite, NaN) is near to nothing."""
     length = math.hypot(*vector)
+    if abs(length - 1) < 1e-6:  # Scaling an exported vector again could change its last bits.
+        length = 1
     return [each / length for each in vector] if 0 < length < math.inf else [0.0] * len(vector)
 
 

@@ -14,11 +14,9 @@ from sqlite3 import Connection
 from attrs import frozen
 
 from ._indexing import SHELF_BITS
+from ._words import COMMON_SHARE, NEVER_COMMON
 
 MATCHES_PER_WORD = 500
-_COMMON_SHARE = 0.25
-_NEVER_COMMON = 20
-"""A word with so few matches is telling, even if that is the whole room."""
 _FINALISTS = 20
 _QUICK_MATCHES = 1500
 _SKIPS = 50
@@ -92,7 +90,7 @@ class TextSearch:
             elif keys := _having([word], shelf, connection):
                 is_cut_short = len(keys) == MATCHES_PER_WORD
                 count = len(keys) * (shelf.size / (shelf.end - min(keys)) if is_cut_short else 1)
-                if count <= max(_NEVER_COMMON, _COMMON_SHARE * shelf.size):
+                if count <= max(NEVER_COMMON, COMMON_SHARE * shelf.size):
                     found[word] = (count, set(keys))
                 elif is_cut_short:
                     self._skips[shelf.key, word] = _SKIPS

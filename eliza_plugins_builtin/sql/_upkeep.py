@@ -21,7 +21,7 @@ from ._errors import FAILURES, explain, is_damage
 from ._opening import connect_reader
 from ._records import Record, checked, framed
 from ._recovery import note_damage, sync_folder
-from ._rows import to_name
+from ._rows import to_forget
 from ._transfer import add_records, read_records
 
 _EXPORT_BATCH = 200
@@ -45,10 +45,8 @@ class Upkeep:
         self._changed = changed
 
     async def forget(self, source: str, room: str | None, user: str | None) -> int:
-        if room is None and user is None:
-            raise StorageError("forget() was not told what", remedy="Give a room, a user or both.")
-        names = {"agent": self._agent, "source": source, "room": room, "user": user}
-        values = {key: name and to_name(name).replace("\0", "\\x00") for key, name in names.items()}
+        source, room, user = to_forget(source, room, user)
+        values = {"agent": self._agent, "source": source, "room": room, "user": user}
         count = await self._database.write(partial(self._delete, values), size=0, slow=True)
         try:
             # Even if nothing matched, so that asking again finishes an attempt that failed here.

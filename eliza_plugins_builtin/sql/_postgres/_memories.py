@@ -1,0 +1,145 @@
+"""What an agent can search for: the messages of a room, and its collections."""
+
+from collections.abc import Mapping, Sequence
+from uuid import UUID
+
+from eliza_core import Memory
+
+from .._rows import COLUMNS, LARGEST_INTEGER, is_key, searchable_text, to_name, whole_texts
+from .._words import COMMON_SHARE, NEVER_COMMON, telling_words
+from ._entries import (
+    ADD_TEXT,
+    embedding_key,
+    index_words,
+    read_message,
+    text_values,
+    vector_values,
+)
+from ._link import Link, Row
+from ._pool import Pool
+from ._text import digest, lock_key
+
+_PGVECTOR_WIDTHS = range(1, 16_001)
+_NEWEST = 500
+"""How many vectors of a shelf are compared without pgvector, where each takes far longer."""
+
+
+def _reading(found: str) -> str:
+    """Make a query for keys and scores into one for the memories themselves."""
+    columns = ", ".join(f"m.{name}" for name in COLUMNS.split(", "))
+    return f"""WITH found AS MATERIALIZED ({found})
+        SELECT found.key, score, c.text, {columns}, source, room
+        FROM found JOIN memories USING (key)
+        LEFT JOIN messages AS m ON m.sequence = message
+        LEFT JOIN collection_texts AS c ON c.sequence = collection_text
+        WHERE shelf = ANY (%(shelves)s::uuid[]) OR %(shelves)s::uuid[] IS NULL
+        ORDER BY score DESC, found.key DESC"""
+
+
+_BEST = "ORDER BY score DESC, key DESC LIMIT %(limit)s"
+# The same weights as in `_text_search`: rare words count most, and very long texts least.
+_BY_WORDS = _reading(f"""WITH shelves AS MATERIALIZED (
+    SELECT own, (SELECT count(*) FROM memories WHERE shelf = own) AS size
+    FROM unnest(%(shelves)s::uuid[]) AS own
+), matches AS (
+    SELECT memory, length, size, count(*) OVER (PARTITION BY term) AS holders
+    FROM shelves, unnest(terms_of(own, %(words)s::text[])) AS term,
+    LATERAL (SELECT memory, length FROM memory_words WHERE terms @> ARRAY[term] OFFSET 0) AS each
+) SELECT memory AS key, sum(ln(1 + (SELECT sum(size) FROM shelves)::float8 / holders))
+        / (1 + ln(1 + length / 20::float8) / 4) AS score
+    FROM matches WHERE holders <= greatest({NEVER_COMMON}, {COMMON_SHARE} * size)
+    GROUP BY memory, length {_BEST}""")
+# Exact, with no index on the vectors: an approximate one finds the nearest of all rooms first,
+# and a room's own may not be among them.
+_BY_PGVECTOR = f"""SELECT key,
+    {{0}}.inner_product(vector::{{0}}.vector, (SELECT %(vector)s::real[]::{{0}}.vector)) AS score
+    FROM memories WHERE shelf = ANY (%(shelves)s::uuid[]) AND embedding = %(embedding)s {_BEST}"""
+_BY_ARRAYS = _reading(f"""SELECT key, (
+        SELECT coalesce(sum(a * b), 0)
+        FROM (SELECT unnest(vector) AS a, unnest(%(vector)s::float8[]) AS b) AS pairs
+    ) AS score
+    FROM unnest(%(shelves)s::uuid[]) AS own, LATERAL (
+        SELECT key, vector FROM memories WHERE shelf = own AND embedding = %(embedding)s
+        ORDER BY key DESC LIMIT {_NEWEST}
+    ) AS newest {_BEST}""")
+# Two ranges of the index, where `<>` would read all of it.
+_RANGE = """(SELECT key, 0::float8 AS score FROM memories
+    WHERE agent = %(agent)s AND embedding {} %(embedding)s ORDER BY embedding LIMIT %(limit)s)"""
+_UNEMBEDDED = _reading(f"{_RANGE.format('<')} UNION ALL {_RANGE.format('>')} LIMIT %(limit)s")
+_SAVE = """UPDATE memories
+    SET embedding = %(embedding)s, model = %(model)s, vector = %(vector)s::real[]
+    WHERE key = %(key)s AND agent = %(agent)s"""
+_STORED = "SELECT key FROM collection_texts WHERE collection_key = %(key)s"
+_REMOVE = "DELETE FROM collection_texts WHERE key = ANY (%(keys)s::uuid[])"
+
+
+class Memories:
+    """The memory methods of `Storage`, for one agent. `pgvector` is that extension's schema."""
+
+    def __init__(self, pool: Pool, *, agent: str) -> None:
+        self.pgvector: str | None = None
+        self._pool = pool
+        self._agent = agent
+
+    async def set_collection(self, name: str, texts: Sequence[str]) -> None:
+        place = (self._agent, to_name(name))
+
+        def replace(link: Link) -> None:
+            wanted = {digest(*place, text): text for text in whole_texts(texts)}
+            with link.transaction(slow=True):
+                turn = lock_key("collection", *place)
+                link.run("SELECT pg_advisory_xact_lock(%(key)s::bigint)", key=turn)
+                stored = {key for (key,) in link.run(_STORED, key=digest(*place))}
+                link.run(_REMOVE, keys=list(stored - wanted.keys()))
+                new = (text for key, text in wanted.items() if key not in stored)
+                link.run_many(ADD_TEXT, (text_values(*place, text) for text in new))
+
+        await self._pool.do(replace, slow=True)
+
+    async def search_text(self, query: str, source: str, room: str, limit: int) -> list[Memory]:
+        if not (words := index_words(telling_words(query))):
+            return []
+        return await self._find(_BY_WORDS, self._shelves(source, room), limit, words=words)
+
+    async def search_vectors(
+        self, vector: Sequence[float], model: str, source: str, room: str, limit: int
+    ) -> list[Memory]:
+        query = _BY_ARRAYS
+        if self.pgvector and len(vector) in _PGVECTOR_WIDTHS:
+            query = _reading(_BY_PGVECTOR.format(self.pgvector))
+        shelves = self._shelves(source, room)
+        return await self._find(query, shelves, limit, **vector_values(vector, model))
+
+    async def unembedded(self, model: str, width: int, limit: int) -> list[Memory]:
+        embedding = embedding_key(model, width)
+        return await self._find(_UNEMBEDDED, None, limit, agent=self._agent, embedding=embedding)
+
+    async def save_vectors(self, vectors: Mapping[str, Sequence[float]], model: str) -> None:
+        # In the order of their keys, so that two processes cannot deadlock.
+        by_key = sorted((int(key), vector) for key, vector in vectors.items() if is_key(key))
+
+        def save(link: Link) -> None:
+            rows = ({"key": k, "agent": self._agent} | vector_values(v, model) for k, v in by_key)
+            with link.transaction():
+                link.run_many(_SAVE, rows)
+
+        await self._pool.do(save)
+
+    def _shelves(self, source: str, room: str) -> list[UUID]:
+        return [digest(self._agent), digest(self._agent, source, room)]
+
+    async def _find(
+        self, query: str, shelves: list[UUID] | None, limit: int, **values: object
+    ) -> list[Memory]:
+        limit = max(0, min(limit, LARGEST_INTEGER))
+        rows = await self._pool.run(query, shelves=shelves, limit=limit, **values)
+        return [_memory(row) for row in rows]
+
+
+def _memory(row: Row) -> Memory:
+    key, score, text = row[:3]
+    if text is not None:
+        return Memory(key=str(key), text=text, score=score)
+    *_, attachments, text, _, _ = row
+    text = searchable_text(text, attachments)
+    return Memory(key=str(key), text=text, message=read_message(row[3:]), score=score)

@@ -1,0 +1,209 @@
+"""One agent's `Storage`, in PostgreSQL."""
+
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, closing, suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from eliza_core import Job, Memory, Message, Storage, StorageError
+
+from .._jobs import REMEMBERED_SECONDS
+from .._records import Record, checked, framed
+from .._rows import CONVERSATION, LARGEST_INTEGER, to_forget, to_name
+from ._entries import ADD_MESSAGE, MESSAGE, REMEMBER_MESSAGE, message_values, read_message
+from ._jobs import Jobs
+from ._link import Link, in_thread
+from ._locks import Locks
+from ._memories import Memories
+from ._opening import prepare
+from ._pool import Pool
+from ._server import Server
+from ._session import Sessions
+from ._text import digest
+from ._transfer import ADD_VALUE, BATCH, add_records, read_records
+
+_UPDATE = """UPDATE messages SET text = %(text)s, role = %(role)s, attachments = %(attachments)s
+    WHERE id_key = %(id_key)s
+    AND (text, role, attachments) IS DISTINCT FROM (%(text)s, %(role)s, %(attachments)s)
+    RETURNING sequence"""
+_RECENT = f"""SELECT {MESSAGE} FROM messages WHERE room_key = %(room)s AND role IN {CONVERSATION}
+    ORDER BY sequence DESC LIMIT %(limit)s"""
+_TURN = f"""SELECT {MESSAGE} FROM messages WHERE id_key = %(key)s OR reply_key = %(key)s
+    ORDER BY id_key <> %(key)s, sequence"""
+_FROM_VALUE = "FROM plugin_values WHERE place = %(place)s"
+_FORGET = """WITH named AS (
+    SELECT sequence, id_key FROM messages WHERE {}
+        AND (%(user)s::text IS NULL OR user_id = %(user)s)
+), deleted AS (
+    DELETE FROM messages WHERE sequence IN (
+        SELECT sequence FROM named
+        UNION SELECT answer.sequence FROM named JOIN messages AS answer ON reply_key = named.id_key
+    ) RETURNING 1
+) SELECT count(*) FROM deleted"""
+# As finished, so that a redelivery does not bring them back.
+_FORGET_JOBS = """SELECT finish_job(queue_key, jobs.key, %(remembered)s)
+    FROM jobs JOIN queues ON queues.key = queue_key
+    WHERE group_key = %(group)s AND agent = %(agent)s AND starts_with(name, %(source)s || '/')"""
+
+
+class PostgresStorage(Storage):
+    """The rooms of `agent` in a database that other agents and processes may share.
+
+    `warn` is told when the server is lost, and given None when it is back.
+    """
+
+    def __init__(
+        self, url: str, *, agent: str, pool_size: int, warn: Callable[[str | None], None]
+    ) -> None:
+        self._agent = to_name(agent)
+        self._warn = warn
+        self._server = Server(url)
+        self._pool = Pool(self._server, size=pool_size)
+        self._sessions = Sessions(self._server, changed=self._session_changed)
+        self._memories = Memories(self._pool, agent=self._agent)
+        self._locks = Locks(self._sessions, agent=self._agent)
+        self._jobs = Jobs(self._pool, self._sessions, agent=self._agent)
+
+    async def open(self) -> None:
+        self._pool.open()
+        try:
+            ready = partial(prepare, self._server.name)
+            self._memories.pgvector = await self._pool.do(ready, slow=True)
+            await self._sessions.open()
+        except BaseException:
+            self._pool.close()
+            raise
+
+    async def close(self) -> None:
+        try:
+            # If this fails the locks and claims lapse all the same, a moment later.
+            with suppress(StorageError):
+                session = self._sessions.now()
+                await self._jobs.release_all()
+                await session.run("SELECT pg_advisory_unlock_all()")
+        finally:
+            self._sessions.close()
+            self._pool.close()
+
+    async def check(self) -> None:
+        await self._sessions.now().run("SELECT")
+
+    async def add_message(self, message: Message) -> bool:
+        def add(link: Link) -> bool:
+            return bool(link.run(ADD_MESSAGE, **message_values(self._agent, message)))
+
+        return await self._pool.do(add)
+
+    async def update_message(self, message: Message) -> None:
+        def update(link: Link) -> None:
+            values = message_values(self._agent, message)
+            with link.transaction():
+                for (sequence,) in link.run(_UPDATE, **values):
+                    link.run("DELETE FROM memories WHERE message = %(row)s", row=sequence)
+                    link.run(REMEMBER_MESSAGE, **values, sequence=sequence)
+
+        await self._pool.do(update)
+
+    async def recent_messages(self, *, source: str, room: str, limit: int) -> Sequence[Message]:
+        limit = max(0, min(limit, LARGEST_INTEGER))
+        rows = await self._pool.run(_RECENT, room=digest(self._agent, source, room), limit=limit)
+        return [read_message(row) for row in reversed(rows)]
+
+    async def turn_messages(self, message: Message) -> Sequence[Message]:
+        key = digest(self._agent, message.source, message.room, message.id)
+        return [read_message(row) for row in await self._pool.run(_TURN, key=key)]
+
+    async def set_collection(self, name: str, texts: Sequence[str]) -> None:
+        await self._memories.set_collection(name, texts)
+
+    async def search_text(
+        self, query: str, *, source: str, room: str, limit: int
+    ) -> Sequence[Memory]:
+        return await self._memories.search_text(query, source, room, limit)
+
+    async def search_vectors(
+        self, vector: Sequence[float], *, model: str, source: str, room: str, limit: int
+    ) -> Sequence[Memory]:
+        return await self._memories.search_vectors(vector, model, source, room, limit)
+
+    async def unembedded(self, *, model: str, width: int, limit: int) -> Sequence[Memory]:
+        return await self._memories.unembedded(model, width, limit)
+
+    async def save_vectors(self, vectors: Mapping[str, Sequence[float]], *, model: str) -> None:
+        await self._memories.save_vectors(vectors, model)
+
+    async def get_value(self, space: str, key: str) -> str | None:
+        place = digest(self._agent, space, key)
+        rows = await self._pool.run(f"SELECT value {_FROM_VALUE}", place=place)
+        return rows[0][0] if rows else None
+
+    async def set_value(self, space: str, key: str, value: str | None) -> None:
+        write = f"{ADD_VALUE} DO UPDATE SET value = excluded.value"
+        await self._pool.run(
+            f"DELETE {_FROM_VALUE}" if value is None else write,
+            place=digest(self._agent, space, key),
+            agent=self._agent,
+            space=space,
+            key=key,
+            value=value,
+        )
+
+    def lock(self, name: str, *, wait: bool = True) -> AbstractAsyncContextManager[None]:
+        return self._locks.hold(name, wait=wait)
+
+    async def put_job(self, queue: str, job: Job) -> bool:
+        return await self._jobs.put(queue, job)
+
+    async def claim_jobs(self, queue: str, *, limit: int) -> Sequence[Job]:
+        return await self._jobs.claim(queue, limit)
+
+    async def finish_job(self, queue: str, job: Job) -> None:
+        await self._jobs.finish(queue, job)
+
+    async def release_jobs(self, queue: str) -> None:
+        await self._jobs.release(queue)
+
+    async def forget(self, *, source: str, room: str | None = None, user: str | None = None) -> int:
+        return await self._pool.do(partial(self._forget, *to_forget(source, room, user)), slow=True)
+
+    async def export_records(self) -> AsyncGenerator[dict[str, Any], None]:
+        # A connection of its own, since the reader may take any time.
+        with closing(await self._pool.connect()) as link:
+            records = framed(read_records(link, self._agent), agent=self._agent)
+
+            def take(_: Link) -> list[Record]:
+                return list(islice(records, BATCH))
+
+            while batch := await in_thread(partial(link.do, take)):
+                for record in batch:
+                    yield record
+
+    async def import_records(self, records: Iterable[Mapping[str, Any]]) -> int:
+        return await self._pool.do(partial(add_records, checked(records), self._agent), slow=True)
+
+    async def backup(self, target: Path) -> None:
+        raise StorageError(
+            f"The agent's data is in {self._server.name}, which makes its own backups",
+            remedy="Use `pg_dump --schema=eliza`, or `eliza db export` for this agent alone.",
+        )
+
+    def _forget(self, source: str, room: str | None, user: str | None, link: Link) -> int:
+        values = {"agent": self._agent, "source": source, "user": user}
+        with link.transaction(slow=True):
+            if room is None:
+                rows = link.run(
+                    _FORGET.format("agent = %(agent)s AND source = %(source)s"), **values
+                )
+            else:
+                key = digest(self._agent, source, room)
+                rows = link.run(_FORGET.format("room_key = %(room)s"), room=key, user=user)
+                if user is None:
+                    group = digest(room)
+                    link.run(_FORGET_JOBS, **values, group=group, remembered=REMEMBERED_SECONDS)
+        return int(rows[0][0])
+
+    def _session_changed(self, loss: StorageError | None) -> None:
+        self._pool.drop_idle()  # They went the same way, and a silent loss does not show.
+        self._warn(None if loss is None else str(loss))
