@@ -9,6 +9,8 @@ def replace_all(text: AnyStr, table: Mapping[AnyStr, AnyStr]) -> AnyStr:
 
     Replacements are not searched again, and an empty needle matches nothing.
     """
+    if not any(map(text.__contains__, tuple(table))):
+        return text
     parts: list[AnyStr] = []
     done = 0
     for start, needle in _matches(text, table):

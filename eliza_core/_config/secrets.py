@@ -63,7 +63,7 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """Put `[REDACTED:<key>]` for each secret, also where it is URL-encoded or escaped."""
-        return replace_all(text, self._replacements)
+        return replace_all(text, self._replacements) if self._replacements else text
 
     def stream(self) -> StreamMasker:
         """Start masking one text that arrives in chunks."""

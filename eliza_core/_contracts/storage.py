@@ -86,9 +86,12 @@ class Storage(ABC):
 
     @abstractmethod
     async def search_text(
-        self, query: str, *, source: str, room: str, limit: int
+        self, query: str, *, source: str, room: str, limit: int, known: int = 0
     ) -> Sequence[Memory]:
-        """Return what shares telling words with `query`, best first. `query` has no syntax."""
+        """Return what shares telling words with `query`, best first. `query` has no syntax.
+
+        The caller has the room's last `known` messages already, so they may be left out.
+        """
 
     @abstractmethod
     async def search_vectors(

@@ -92,21 +92,26 @@ def wrong_type(value: object, expected: str) -> PluginError:
 class Call(Generic[T]):
     """A call in progress, in a task of its own so that it can be left behind."""
 
-    def __init__(self, site: Site, seconds: float) -> None:
+    def __init__(
+        self, site: Site, seconds: float, job: Callable[[Call[T]], Awaitable[T]], tasks: Tasks
+    ) -> None:
         self.site = site
-        self.task: Task[T]
+        self._job = job
         self._seconds = seconds
         self._began = time.time()
-        self._clock = time.perf_counter()
+        self._clock = self._alive = time.perf_counter()
         self._took: float | None = None
-        self._deadline = anyio.current_time() + seconds
+        self.task: Task[T] = tasks.start(self._run)
+
+    async def _run(self) -> T:
+        try:
+            return await self._job(self)
+        finally:
+            self._took = time.perf_counter() - self._clock
 
     def extend(self) -> None:
         """Start the deadline afresh, because the call has shown a sign of life."""
-        self._deadline = anyio.current_time() + self._seconds
-
-    def stop_clock(self) -> None:
-        self._took = time.perf_counter() - self._clock
+        self._alive = time.perf_counter()
 
     def span(self, error: str = "") -> Span:
         site = self.site
@@ -120,9 +125,11 @@ class Call(Generic[T]):
         )
 
     async def wait(self) -> None:
-        while not self.task.done.is_set() and anyio.current_time() < self._deadline:
-            with anyio.CancelScope(deadline=self._deadline):
-                await self.task.done.wait()
+        renewed = None
+        while not self.task.done and renewed != self._alive:
+            renewed = self._alive
+            with anyio.move_on_after(renewed + self._seconds - time.perf_counter()):
+                await self.task.wait()
 
 
 class Boundary:
@@ -147,16 +154,7 @@ class Boundary:
 
     def start_job(self, site: Site, job: Callable[[Call[T]], Awaitable[T]]) -> Call[T]:
         """Begin `job`, which is core code that calls plugin code. Pass the result to `finish`."""
-        call: Call[T] = Call(site, self.seconds(site.deadline))
-
-        async def timed() -> T:
-            try:
-                return await job(call)
-            finally:
-                call.stop_clock()
-
-        call.task = self._tasks.start(timed)
-        return call
+        return Call(site, self.seconds(site.deadline), job, self._tasks)
 
     def start(
         self,
@@ -178,7 +176,7 @@ class Boundary:
             for call in calls:
                 await call.wait()
         finally:
-            late = {call for call in calls if not call.task.done.is_set()}
+            late = {call for call in calls if not call.task.done}
             await abandon(*(call.task for call in late))
         return [self._outcome(call, late=call in late) for call in calls]
 

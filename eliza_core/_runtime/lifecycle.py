@@ -74,7 +74,7 @@ class Lifecycle:
     async def _uninterrupted(self, job: Callable[[], Awaitable[None]]) -> None:
         """Run `job` so that only `interrupt` can cancel it, and no plugin is left half started."""
         task = self._starting.start(job)
-        await task.done.wait()
+        await task.wait()
         if task.error:
             raise task.error
         if not task.returned:

@@ -84,13 +84,13 @@ class ServiceHost:
         if self._runner:
             self._runner.cancel()
             with anyio.move_on_after(self._seconds):
-                await self._runner.done.wait()
+                await self._runner.wait()
         self._slot.services[:] = [s for s in self._slot.services if s is not self._service]
-        already_lost = self._life.done.is_set()
+        already_lost = self._life.done
         self._stopping.set()
         with anyio.move_on_after(self._seconds):
-            await self._life.done.wait()
-        if not already_lost and (self._failure or not self._life.done.is_set()):
+            await self._life.wait()
+        if not already_lost and (self._failure or not self._life.done):
             failure = self._boundary.failure(self._site("stop"), self._failure)
             self._slot.set_warning(str(self._site("stop")), str(failure))
         await abandon(self._life)
@@ -139,14 +139,14 @@ class ServiceHost:
         run = self._tasks.start(lambda: self._step(service, "run"))
         try:
             with anyio.move_on_after(_HEALTHY_SECONDS) as probation:
-                await run.done.wait()
+                await run.wait()
             if probation.cancelled_caught:
                 self._slot.set_warning(str(self._site("run")), None)
-                await run.done.wait()
+                await run.wait()
         finally:
             run.cancel()
             with anyio.move_on_after(self._seconds, shield=True):
-                await run.done.wait()
+                await run.wait()
         return run.error
 
 

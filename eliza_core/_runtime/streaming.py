@@ -78,7 +78,7 @@ class _Reader:
 
     async def next_item(self) -> str | ToolCall:
         output = self._output
-        while not output.items and not self.task.done.is_set():
+        while not output.items and not self.task.done:
             output.changed = anyio.Event()
             await output.changed.wait()
         if output.items:

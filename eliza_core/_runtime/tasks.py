@@ -14,14 +14,15 @@ _CLEAN_UP_SECONDS = 0.5
 
 
 class Task(Generic[T]):
-    """A running coroutine. When `done` is set it has a `value` or an `error`, or was cancelled."""
+    """A running coroutine. Once `done`, it has a `value` or an `error`, or was cancelled."""
 
     value: T
 
     def __init__(self, job: Callable[[], Awaitable[T]], owner: set["Task[Any]"]) -> None:
-        self.done = anyio.Event()
+        self.done = False
         self.error: BaseException | None = None
         self.returned = False
+        self._ended: anyio.Event | None = None  # Most tasks end before anyone waits for them.
         self._job = job
         self._owner = owner
         self._scope = anyio.CancelScope()
@@ -37,7 +38,14 @@ class Task(Generic[T]):
             self.error = error
         finally:
             self._owner.discard(self)
-            self.done.set()
+            self.done = True
+            if self._ended:
+                self._ended.set()
+
+    async def wait(self) -> None:
+        if not self.done:
+            self._ended = self._ended or anyio.Event()
+            await self._ended.wait()
 
     def cancel(self) -> None:
         self._scope.cancel()
@@ -45,14 +53,14 @@ class Task(Generic[T]):
 
 async def abandon(*tasks: Task[Any]) -> None:
     """Cancel `tasks` and give them a moment to clean up. Any that will not end is left behind."""
-    running = [task for task in tasks if not task.done.is_set()]
+    running = [task for task in tasks if not task.done]
     if not running:
         return
     for task in running:
         task.cancel()
     with anyio.move_on_after(_CLEAN_UP_SECONDS, shield=True):
         for task in running:
-            await task.done.wait()
+            await task.wait()
 
 
 class Tasks:
@@ -83,7 +91,7 @@ class Tasks:
     async def wait(self) -> None:
         """Return when no task is running."""
         while self._running:
-            await next(iter(self._running)).done.wait()
+            await next(iter(self._running)).wait()
 
     async def close(self) -> None:
         await abandon(*self._running)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
+from typing import Any
 
 import pytest
 
@@ -11,7 +12,7 @@ from .._contracts.storage import Storage
 Opener = Callable[[str], Awaitable[Storage]]
 
 AGENT = "ada"
-HERE = {"source": LOCAL_SOURCE, "room": DEFAULT_ROOM}
+HERE: dict[str, Any] = {"source": LOCAL_SOURCE, "room": DEFAULT_ROOM}
 AWKWARD = (
     "before\0after",
     "before\0other",

@@ -36,6 +36,12 @@ class MemoryContract(Fixtures):
         for query, text in texts.items():
             assert await found(storage, query) == [text]
 
+    async def test_only_known_messages_may_be_left_out(self, storage: Storage) -> None:
+        for number in range(8):
+            await say(storage, f"Topic{number}x")
+            matches = await storage.search_text(f"topic{number - 3}x", **HERE, limit=9, known=3)
+            assert len(matches) == (number >= 3)
+
     async def test_stop_words_match_nothing(self, storage: Storage) -> None:
         await say(storage, "What is the time?", "Kiwis are green")
         assert await found(storage, "what is the") == []

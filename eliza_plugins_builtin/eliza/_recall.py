@@ -54,7 +54,13 @@ async def recall(runtime: Runtime, message: Message, state: State) -> str | None
     rankings = []
     with anyio.move_on_after(patience):
         rankings.append(
-            await storage.search_text(query, source=message.source, room=message.room, limit=limit)
+            await storage.search_text(
+                query,
+                source=message.source,
+                room=message.room,
+                limit=limit,
+                known=len(state.history),
+            )
         )
     if index.space:
         try:

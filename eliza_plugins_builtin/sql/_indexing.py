@@ -46,11 +46,21 @@ _BACKLOG = f"""SELECT count(*), total(size) FROM (
     FROM collection_texts WHERE sequence > (SELECT collection_texts FROM indexed)
     LIMIT {_QUICK_ROWS + 1}
 )"""
+_BEHIND = """SELECT EXISTS (
+    SELECT 1 FROM messages WHERE sequence > (SELECT messages FROM indexed)
+    AND room = (SELECT key FROM rooms WHERE agent = ? AND source = ? AND id = ?) LIMIT 1 OFFSET ?
+) OR EXISTS (SELECT 1 FROM collection_texts WHERE sequence > (SELECT collection_texts FROM indexed))
+"""
 
 _Owner = tuple[str, int | None]
 """An agent and one of its rooms, or None for its collections."""
 _Entry = tuple[int, list[str]]
 """A row's sequence number and its words."""
+
+
+def is_behind(room: tuple[object, ...], spare: int, connection: Connection) -> bool:
+    """Say whether a search would miss more than the room's last `spare` messages."""
+    return bool(connection.execute(_BEHIND, (*room, spare)).fetchone()[0])
 
 
 async def catch_up(database: Database) -> None:

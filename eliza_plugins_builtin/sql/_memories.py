@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from eliza_core import Memory
 
 from ._database import Database, Work, transaction
-from ._indexing import catch_up
+from ._indexing import catch_up, is_behind
 from ._rows import (
     COLUMNS,
     LARGEST_INTEGER,
@@ -52,11 +52,15 @@ class Memories:
         work = partial(self._set_collection, to_name(name), texts)
         await self._database.write(work, size=sum(map(len, texts)), slow=True)
 
-    async def search_text(self, query: str, source: str, room: str, limit: int) -> list[Memory]:
+    async def search_text(
+        self, query: str, source: str, room: str, limit: int, known: int
+    ) -> list[Memory]:
         telling = telling_words(query)
         if not telling or limit < 1:
             return []
-        await catch_up(self._database)
+        place = (self._agent, to_column(source), to_column(room))
+        if await self._database.read(partial(is_behind, place, known)):
+            await catch_up(self._database)
         shelves = await self._shelves(source, room)
         score = partial(self._text_search.score, telling, shelves, limit)
         slow = limit > _QUICK_MEMORIES or self._text_search.is_slow(telling, shelves)

@@ -96,9 +96,9 @@ class SqliteStorage(Storage):
         await self._memories.set_collection(name, texts)
 
     async def search_text(
-        self, query: str, *, source: str, room: str, limit: int
+        self, query: str, *, source: str, room: str, limit: int, known: int = 0
     ) -> Sequence[Memory]:
-        return await self._memories.search_text(query, source, room, limit)
+        return await self._memories.search_text(query, source, room, limit, known)
 
     async def search_vectors(
         self, vector: Sequence[float], *, model: str, source: str, room: str, limit: int

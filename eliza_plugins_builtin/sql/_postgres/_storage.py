@@ -69,12 +69,24 @@ class PostgresStorage(Storage):
     async def open(self) -> None:
         self._pool.open()
         try:
+            await self._sessions.open()
+            await self._refuse_shared_sessions()
             ready = partial(prepare, self._server.name)
             self._memories.pgvector = await self._pool.do(ready, slow=True)
-            await self._sessions.open()
         except BaseException:
+            self._sessions.close()
             self._pool.close()
             raise
+
+    async def _refuse_shared_sessions(self) -> None:
+        """Under a pooler in transaction mode, every lock would be granted to everyone."""
+        session, who = self._sessions.now(), "SELECT pg_backend_pid()"
+        own = await session.run(who)
+        if await self._pool.run(who) == own or await session.run(who) != own:
+            raise StorageError(
+                f"{self._server.name} shares its sessions between clients, so no lock would hold",
+                remedy="Put the connection pooler in session mode, or connect past it.",
+            )
 
     async def close(self) -> None:
         try:
@@ -119,7 +131,7 @@ class PostgresStorage(Storage):
         await self._memories.set_collection(name, texts)
 
     async def search_text(
-        self, query: str, *, source: str, room: str, limit: int
+        self, query: str, *, source: str, room: str, limit: int, known: int = 0
     ) -> Sequence[Memory]:
         return await self._memories.search_text(query, source, room, limit)
 
