@@ -1,6 +1,7 @@
 """The storage contract: queues."""
 
 import anyio
+import anyio.lowlevel
 from attrs import evolve
 
 from .._contracts.storage import Job, Storage
@@ -84,6 +85,37 @@ class JobContract(Fixtures):
                 for each in (storage, other) * 2:
                     tasks.start_soon(work, each)
         assert sorted(done, key=lambda name: name[0]) == sorted(names)
+
+    async def test_puts_that_overlap_keep_the_order_of_their_calls(self, storage: Storage) -> None:
+        names: list[str] = []
+
+        async def put_next() -> None:
+            names.append(f"a{len(names)}")
+            await put(storage, names[-1])
+
+        async with anyio.create_task_group() as tasks:
+            for _ in range(30):
+                tasks.start_soon(put_next)
+        for name in names:
+            assert await claim(storage) == [name]
+            await storage.finish_job("q", job(name))
+
+    async def test_a_group_has_one_claim_while_others_add_to_it(
+        self, storage: Storage, open_storage: Opener
+    ) -> None:
+        async def feed(through: Storage, mark: str) -> None:
+            await put(through, *(f"a{mark}{number}" for number in range(10)))
+
+        feeders = {mark: await open_storage(AGENT) for mark in "xyz"}
+        with anyio.fail_after(30):
+            async with anyio.create_task_group() as tasks:
+                for mark, feeder in feeders.items():
+                    tasks.start_soon(feed, feeder, mark)
+                for _ in range(30):
+                    while not (claimed := await claim(storage)):
+                        await anyio.lowlevel.checkpoint()
+                    assert len(claimed + await claim(feeders["x"])) == 1
+                    await storage.finish_job("q", job(claimed[0]))
 
     async def test_the_jobs_of_agents_and_queues_are_apart(
         self, storage: Storage, open_storage: Opener

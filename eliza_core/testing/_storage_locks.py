@@ -84,6 +84,25 @@ class LockContract(Fixtures):
                 async with other.lock("a"):
                     closed.set()
 
+    async def test_many_who_wait_hold_up_no_other_work(
+        self, storage: Storage, open_storage: Opener
+    ) -> None:
+        async def turn(name: str) -> None:
+            async with storage.lock(name):
+                await storage.set_value("test", name, "done")
+
+        other, names = await open_storage(AGENT), [f"room {number}" for number in range(50)]
+        with anyio.fail_after(_DEADLINE):
+            async with anyio.create_task_group() as tasks, AsyncExitStack() as held:
+                for name in names:
+                    await held.enter_async_context(other.lock(name))
+                for name in names:
+                    tasks.start_soon(turn, name)
+                await anyio.sleep(0.02)
+                await turn("free")
+                assert not any([await storage.get_value("test", name) for name in names])
+        assert all([await other.get_value("test", name) for name in names])
+
     async def test_many_locks_of_any_name_can_be_held_while_working(self, storage: Storage) -> None:
         with anyio.fail_after(_DEADLINE):
             async with AsyncExitStack() as held:

@@ -19,6 +19,19 @@ class MessageContract(Fixtures):
         with pytest.raises(StorageError):
             await storage.add_message(Message(text="late"))
 
+    async def test_several_can_open_an_empty_database_at_once(self, open_storage: Opener) -> None:
+        opened = []
+
+        async def start() -> None:
+            opened.append(await open_storage(AGENT))
+
+        async with anyio.create_task_group() as tasks:
+            for _ in range(3):
+                tasks.start_soon(start)
+        messages = await say(opened[0], "hello")
+        for each in opened:
+            assert list(await each.recent_messages(**HERE, limit=5)) == messages
+
     async def test_a_message_keeps_all_but_its_attachments_bytes(
         self, storage: Storage, open_storage: Opener
     ) -> None:

@@ -28,6 +28,7 @@ async def opened(folder, agent="Eliza"):
     runtime = SimpleNamespace(
         state_dir=folder,
         character=Character(name=agent),
+        get_setting=lambda setting: setting.default,
         set_warning=lambda _, text: logging.getLogger("test").warning(text),
     )
     storage = await plugin.storage(runtime)
@@ -315,7 +316,8 @@ from eliza_plugins_builtin.sql import plugin
 
 async def main(folder, room):
     storage = await plugin.storage(types.SimpleNamespace(
-        state_dir=pathlib.Path(folder), character=Character()))
+        state_dir=pathlib.Path(folder), character=Character(),
+        get_setting=lambda setting: setting.default, set_warning=print))
     print(flush=True)
     sys.stdin.read()
     await storage.open()

@@ -70,7 +70,8 @@ class Session:
         """Block until the session has ended, or the server has hung up or fallen silent."""
         pinged = time.monotonic()
         while not self.ended.wait(_LOOK_SECONDS) and not self._link.is_broken():
-            if time.monotonic() - pinged >= _PING_SECONDS:
+            is_left_over = self._waiting and not self._link.is_busy()
+            if is_left_over or time.monotonic() - pinged >= _PING_SECONDS:
                 self._ping()
                 pinged = time.monotonic()
         self.close()
