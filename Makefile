@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PLUGINS := $(wildcard plugins/*/pyproject.toml)
 
-.PHONY: chat test lint format
+.PHONY: chat test lint format bench
 
 chat: $(VENV)/.chat
 	@$(BIN)/eliza chat $(ARGS)
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # Dependency groups need pip 25.1.
 $(VENV)/.created:

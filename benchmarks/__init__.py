@@ -1,0 +1,1 @@
+"""Measurements of eliza-core beside its peers. `python -m benchmarks` runs them."""
