@@ -66,6 +66,7 @@ class FileSettings:
             fields = config.get("database", "postgres", default={})
             url = _postgres_url({key: self._expand(raw) for key, raw in fields.items()})
             yield "POSTGRES_URL", url, "database.postgres"
+            yield "ELIZA_REQUIRE_POSTGRES", True, "database.provider"
         yield "LOG_LEVEL", config.get("logging", "level"), "logging.level"
 
     def _agent(self) -> Iterator[_Row]:

@@ -12,6 +12,9 @@ __all__ = ["plugin"]
 _URL = Setting(
     "POSTGRES_URL", secret=True, description="The PostgreSQL database to use instead of SQLite."
 )
+_REQUIRED = Setting(
+    "ELIZA_REQUIRE_POSTGRES", default=False, description="Refuse to start without POSTGRES_URL."
+)
 _POOL_SIZE = Setting(
     "POSTGRES_POOL_SIZE",
     default=8,
@@ -22,6 +25,11 @@ _POOL_SIZE = Setting(
 async def _create_storage(runtime: Runtime) -> Storage:
     if url := runtime.get_setting(_URL):
         return _on_postgres(runtime, url)
+    if runtime.get_setting(_REQUIRED):
+        raise ConfigError(
+            "PostgreSQL is asked for, but its address is blank, a placeholder or an unset variable",
+            remedy=f"Set {_URL.key}, or database.postgres.connectionString in eliza.json.",
+        )
     path = None if runtime.state_dir is None else runtime.state_dir / "eliza.db"
     database = Database(path, warn=partial(runtime.set_warning, "database"))
     return SqliteStorage(database, agent=runtime.character.id)
@@ -50,6 +58,6 @@ plugin = Plugin(
     name="sql",
     description="Keeps the history of every room in SQLite or PostgreSQL.",
     priority=Plugin.LAST_RESORT,
-    settings=[_URL, _POOL_SIZE],
+    settings=[_URL, _REQUIRED, _POOL_SIZE],
     storage=_create_storage,
 )
