@@ -23,9 +23,20 @@ def install_remedy(folder: str) -> str:
     The command never holds the plugin's bare name, which a stranger could publish.
     """
     source = _plugin_source(folder)
-    words = _command(source or f"./plugins/{folder}")
-    command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    command = shell_line(_command(source or f"./plugins/{folder}"))
     return f"Run: {command}" if source else f"In a clone of {CORE_DISTRIBUTION}, run: {command}"
+
+
+def pip_install(*arguments: str) -> list[str]:
+    """Return the command that installs into this interpreter: pip's, or without pip, uv's."""
+    if find_spec("pip") is None:
+        return ["uv", "pip", "install", "--python", sys.executable, *arguments]
+    return [sys.executable, "-m", "pip", "install", *arguments]
+
+
+def shell_line(words: list[str]) -> str:
+    """Quote a command for the user to paste into this system's shell."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _command(source: str) -> list[str]:
@@ -37,9 +48,7 @@ def _command(source: str) -> list[str]:
         tool, *others = kept
         additions = (word for each in (*others, source) for word in ("--with", each))
         return ["uv", "tool", "install", tool, *additions]
-    if find_spec("pip") is None:
-        return ["uv", "pip", "install", "--python", sys.executable, source]
-    return [sys.executable, "-m", "pip", "install", source]
+    return pip_install(source)
 
 
 def _uv_tool_requirements(receipt: Path) -> list[str]:

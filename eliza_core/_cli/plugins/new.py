@@ -1,10 +1,6 @@
 """`eliza plugins new`."""
 
-import os
-import shlex
-import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -21,6 +17,7 @@ from ..terminal import write
 @pass_invocation
 def command(invocation: Invocation, name: str, connector: bool, model: bool) -> None:
     """Write ./eliza-plugin-NAME: a working plugin with its packaging, tests and README."""
+    from ..._loading.installing import pip_install, shell_line
     from .scaffold import free_id, write_project
 
     if connector and model:
@@ -31,21 +28,14 @@ def command(invocation: Invocation, name: str, connector: bool, model: bool) -> 
     steps = [
         ["cd", str(folder)],
         # Without --no-deps, an installer might look for the core on an index, under its bare name.
-        _install("--no-deps", "-e", "."),
-        _install("pytest"),
+        pip_install("--no-deps", "-e", "."),
+        pip_install("pytest"),
         [sys.executable, "-m", "pytest"],
         ["eliza", "plugins", "check", "."],
         ["eliza", "plugins", "enable", id],
     ]
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    lines = "".join(f"  {join(step)}\n" for step in steps)
+    lines = "".join(f"  {shell_line(step)}\n" for step in steps)
     write(
         invocation.results,
         f"Wrote {folder}. Next:\n\n{lines}\nIts README.md shows how to talk to it.\n",
     )
-
-
-def _install(*arguments: str) -> list[str]:
-    if find_spec("pip") is None:
-        return ["uv", "pip", "install", "--python", sys.executable, *arguments]
-    return [sys.executable, "-m", "pip", "install", *arguments]
