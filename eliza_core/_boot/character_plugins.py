@@ -15,14 +15,15 @@ from .._contracts import catalog
 from .._contracts.character import Character
 from .._contracts.ids import plugin_id
 from .._contracts.plugin import Plugin
+from .._loading.core_hooks import LISTED_BY_CHARACTER
 from .._loading.discovery import discover
 from .._loading.selection import configured_wishes
 from .._loading.survey import Row
+from .dependencies import with_dependencies
 
 _OPERATORS_CHOICE = frozenset(
     (*catalog.CHANNELS.values(), *catalog.FEATURES.values(), *catalog.PROVIDERS.values())
 )
-_LISTED = "the character lists it"
 
 
 def granted(character: Character, config: Config, cascade: Cascade) -> list[str]:
@@ -46,14 +47,9 @@ def without_uninvited_listeners(
     plugins: Mapping[str, Plugin], rows: Iterable[Row], config: Config, cascade: Cascade
 ) -> tuple[dict[str, Plugin], list[str]]:
     """Take the listening services from what is loaded for the character alone, with notices."""
-    invited = {row.id for row in rows if row.selected and row.reason != _LISTED}
-    invited.update(wish.id for wish in configured_wishes(config, cascade, discover().plugins))
-    waiting = list(invited)
-    while waiting:
-        if plugin := plugins.get(waiting.pop()):
-            needed = set(map(plugin_id, plugin.dependencies)) - invited
-            invited |= needed
-            waiting += needed
+    chosen = [row.id for row in rows if row.selected and row.reason != LISTED_BY_CHARACTER]
+    chosen += (wish.id for wish in configured_wishes(config, cascade, discover().plugins))
+    invited = with_dependencies(chosen, plugins)
     quietened = {
         id: evolve(plugin, services=[each for each in plugin.services if not each.listens])
         for id, plugin in plugins.items()

@@ -9,12 +9,12 @@ from attrs import evolve
 from .._config.log_masking import masking_logs
 from .._contracts.audit import AuditHandler
 from .._contracts.character import Character
-from .._contracts.ids import plugin_id
 from .._loading.loader import Loaded, Loader
 from .._runtime.agent import AgentRuntime, assemble
 from .._runtime.options import Setup
 from .character_plugins import refusals, without_uninvited_listeners
 from .configuration import Configuration, StrPath, configure, loader_for
+from .dependencies import with_dependencies
 
 
 def create_runtime(
@@ -93,13 +93,8 @@ def build_runtime(
 
 
 def _storage_only(loaded: Loaded) -> Loaded:
-    unneeded = dict(loaded.plugins)
-    waiting = [id_ for id_, plugin in unneeded.items() if plugin.storage]
-    while waiting:
-        if plugin := unneeded.pop(waiting.pop(), None):
-            waiting += map(plugin_id, plugin.dependencies)
-    return evolve(
-        loaded,
-        plugins={id_: each for id_, each in loaded.plugins.items() if id_ not in unneeded},
-        reports={id_: each for id_, each in loaded.reports.items() if id_ not in unneeded},
-    )
+    storages = (id for id, plugin in loaded.plugins.items() if plugin.storage)
+    plugins = with_dependencies(storages, loaded.plugins)
+    unneeded = loaded.plugins.keys() - plugins.keys()
+    reports = {id: report for id, report in loaded.reports.items() if id not in unneeded}
+    return evolve(loaded, plugins=plugins, reports=reports)

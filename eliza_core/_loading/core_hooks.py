@@ -15,6 +15,9 @@ from .exports import Export, find_runtime_plugin_export, near_misses
 from .hookspecs import hookimpl
 from .selection import Wish
 
+LISTED_BY_CHARACTER = "the character lists it"
+"""The reason of a character's wish, which is trusted less than the operator's."""
+
 
 class CoreHooks:
     """Offers and votes for what the arguments, the config and the settings name."""
@@ -42,7 +45,7 @@ class CoreHooks:
             named = dropins.from_path(text, origin="--plugin") if dropins.is_path(text) else text
             self._ask(named, "--plugin names it")
         for name in wanted:
-            self._ask(name, "the character lists it")
+            self._ask(name, LISTED_BY_CHARACTER)
 
     def _ask(self, plugin: Candidate | str, reason: str) -> None:
         if isinstance(plugin, Candidate):

@@ -90,6 +90,7 @@ class Engine:
             tasks=self.tasks,
             starting=Tasks(self.logger),
             listen=setup.listen,
+            run_services=setup.run_services,
         )
         self._phase = _Phase.NEW
         self._settled = anyio.Event()

@@ -40,6 +40,7 @@ class Lifecycle:
         tasks: Tasks,
         starting: Tasks,
         listen: bool,
+        run_services: bool,
     ) -> None:
         self.ready = anyio.Event()
         self._registry = registry
@@ -49,6 +50,7 @@ class Lifecycle:
         self._tasks = tasks
         self._starting = starting
         self._listen = listen
+        self._run_services = run_services
         self._order: list[str] = []
         self._blocked: set[str] = set()
         self._hosts: dict[str, list[ServiceHost]] = {}
@@ -189,7 +191,7 @@ class Lifecycle:
                 give_up = partial(self._give_up, slot)
                 host = ServiceHost(slot, service_class, self._boundary, self._tasks, give_up)
                 self._hosts[slot.id].append(host)
-                await host.start(self.ready)
+                await host.start(self.ready if self._run_services else None)
 
     def _has_dependencies(self, slot: Slot) -> bool:
         for needed in slot.dependencies:

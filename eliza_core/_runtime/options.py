@@ -8,16 +8,18 @@ from attrs import frozen
 from .._config.cascade import Cascade
 from .._contracts.audit import AuditHandler
 from .._contracts.character import Character
+from .._contracts.core_settings import (
+    ACTION_PLANNING,
+    CONVERSATION_LENGTH,
+    DISABLE_IMAGE_DESCRIPTION,
+    MAX_ACTION_STEPS,
+    MAX_PROMPT_TOKENS,
+    SANDBOX_MODE,
+)
 from .._contracts.errors import ConfigError
 from .._contracts.plugin import Plugin
 from .._contracts.reports import PluginReport
 from .._contracts.setting import Setting
-
-_ACTION_PLANNING = Setting("ACTION_PLANNING", default=True)
-_CONVERSATION_LENGTH = Setting("CONVERSATION_LENGTH", default=32)
-_NO_IMAGES = Setting("DISABLE_IMAGE_DESCRIPTION", default=False)
-_MAX_ACTION_STEPS = Setting("MAX_ACTION_STEPS", default=6)
-_MAX_PROMPT_TOKENS = Setting("MAX_PROMPT_TOKENS", default=100_000)
 
 
 @frozen(kw_only=True)
@@ -26,7 +28,8 @@ class Setup:
 
     An option that is None is read from the cascade. `reports` has an entry for each of
     `plugins`, and for those that did not load. `notices` are logged at the start, `listener`
-    hears of each change of state, and `release` is called at the end.
+    hears of each change of state, and `release` is called at the end. Without `run_services`,
+    services are started and stopped, but `Service.run` is never called.
     """
 
     character: Character
@@ -38,6 +41,7 @@ class Setup:
     release: Callable[[], None] = lambda: None
     state_dir: Path | None = None
     listen: bool = False
+    run_services: bool = True
     strict: bool = False
     action_planning: bool | None = None
     log_level: str | None = None
@@ -47,7 +51,7 @@ class Setup:
     def wants_sandbox(self) -> bool:
         if self.sandbox_mode is not None:
             return self.sandbox_mode
-        return (self.cascade.get("ELIZA_SANDBOX_MODE") or "off").strip().lower() != "off"
+        return (self.cascade.get(SANDBOX_MODE) or "off").strip().lower() != "off"
 
 
 @frozen(kw_only=True)
@@ -62,11 +66,11 @@ class TurnOptions:
     def of(cls, setup: Setup) -> "TurnOptions":
         cascade, planning = setup.cascade, setup.action_planning
         return cls(
-            action_planning=cascade.get(_ACTION_PLANNING) if planning is None else planning,
-            conversation_length=_at_least_one(cascade, _CONVERSATION_LENGTH),
-            max_action_steps=_at_least_one(cascade, _MAX_ACTION_STEPS),
-            max_prompt_tokens=_at_least_one(cascade, _MAX_PROMPT_TOKENS),
-            describe_images=not cascade.get(_NO_IMAGES),
+            action_planning=cascade.get(ACTION_PLANNING) if planning is None else planning,
+            conversation_length=_at_least_one(cascade, CONVERSATION_LENGTH),
+            max_action_steps=_at_least_one(cascade, MAX_ACTION_STEPS),
+            max_prompt_tokens=_at_least_one(cascade, MAX_PROMPT_TOKENS),
+            describe_images=not cascade.get(DISABLE_IMAGE_DESCRIPTION),
         )
 
 

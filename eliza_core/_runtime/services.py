@@ -49,8 +49,8 @@ class ServiceHost:
     def _site(self, step: str) -> Site:
         return Site(self._slot, "service", f"{self._class.service_type} {step}", PLUGIN_TIMEOUT)
 
-    async def start(self, ready: anyio.Event) -> None:
-        """Start the service, and run it once `ready` is set. Raises `CallError`."""
+    async def start(self, ready: anyio.Event | None) -> None:
+        """Start the service. Given `ready`, run it once that is set. Raises `CallError`."""
         site, began = self._site("start"), time.time()
         self._life = self._tasks.start(self._live)
         try:
@@ -75,7 +75,8 @@ class ServiceHost:
             raise failure
         assert service is not None
         self._slot.services.append(service)
-        self._runner = self._tasks.start_unwatched(lambda: self._supervise(service, ready))
+        if ready is not None:
+            self._runner = self._tasks.start_unwatched(lambda: self._supervise(service, ready))
 
     async def stop(self) -> None:
         """End `run`, then call `stop`. A failure of either becomes a warning."""

@@ -6,15 +6,12 @@ from contextlib import contextmanager
 from attrs import evolve
 
 from ..._boot.configuration import Configuration
+from ..._boot.dependencies import with_dependencies
 from ..._config.log_masking import masking_logs
 from ..._contracts.catalog import PRE_REGISTERED
-from ..._contracts.deadlines import PLUGIN_TIMEOUT
 from ..._contracts.errors import StorageError
-from ..._contracts.ids import plugin_id
 from ..._contracts.plugin import Plugin, declared_settings
 from ..._contracts.reports import PluginReport, PluginState, state_phrase
-from ..._contracts.service import Service
-from ..._loading.boundary import CrashError, guarded
 from ..._loading.loader import Loaded
 from ..._runtime.agent import AgentRuntime, assemble
 from ..._runtime.options import Setup
@@ -40,13 +37,8 @@ def imported(configuration: Configuration, load: Callable[[], Loaded]) -> Iterat
 
 def needed_by(id: str, plugins: Mapping[str, Plugin]) -> dict[str, Plugin]:
     """Return `id`, the plugins that always start before it, and what they all depend on."""
-    needed: set[str] = set()
-    waiting = [id, *PRE_REGISTERED, *(other for other in plugins if plugins[other].storage)]
-    while waiting:
-        if (other := waiting.pop()) in plugins and other not in needed:
-            needed.add(other)
-            waiting += map(plugin_id, plugins[other].dependencies)
-    return {other: plugin for other, plugin in plugins.items() if other in needed}
+    storages = (other for other, plugin in plugins.items() if plugin.storage)
+    return with_dependencies([id, *PRE_REGISTERED, *storages], plugins)
 
 
 class Trial:
@@ -54,43 +46,25 @@ class Trial:
 
     def __init__(self, configuration: Configuration, loaded: Loaded, *, debug: bool) -> None:
         self.storage_fault: StorageError | None = None
-        self._seconds = configuration.cascade.get(PLUGIN_TIMEOUT)
         self._setup = Setup(
             character=configuration.character,
             cascade=configuration.cascade,
             state_dir=configuration.state_dir,
             plugins=loaded.plugins,
             reports=loaded.reports,
+            run_services=False,  # That is where they download, spend money and act on schedules.
             log_level="debug" if debug else "silent",
         )
 
     def run(self, visit: Visit | None = None) -> dict[str, PluginReport]:
         """Return every report, with `visit` called in between. Raises `ConfigError`."""
-        plugins = {
-            id: evolve(plugin, services=[self._idle(service) for service in plugin.services])
-            for id, plugin in self._setup.plugins.items()
-        }
-        setup = evolve(self._setup, plugins=plugins)
-        runtime = assemble(setup)
+        runtime = assemble(self._setup)
         try:
             return _start_and_stop(runtime, visit)
         except StorageError as error:
             self.storage_fault = error
         broken = [report for report in runtime.reports.values() if report.state in TROUBLED]
-        return _without_storage(setup, broken, visit)
-
-    def _idle(self, service: type[Service]) -> type[Service]:
-        """Leave out `run`, where services download, spend money and act on schedules."""
-        if service.listens or service.run is Service.run:
-            return service
-        try:
-            return guarded(
-                lambda: type(service.__name__, (service,), {"run": Service.run}),
-                doing="subclassing its service",
-                seconds=self._seconds,
-            )
-        except CrashError:  # Then it is not started at all.
-            return type(service.__name__, (Service,), {"service_type": service.service_type})
+        return _without_storage(self._setup, broken, visit)
 
 
 def _without_storage(
