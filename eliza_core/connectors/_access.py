@@ -69,14 +69,16 @@ def useless_entries(runtime: Runtime, source: str, is_id: Callable[..., bool]) -
 
 
 class Access:
-    def __init__(self, runtime: Runtime, source: str, normalize: Callable[[str], str]) -> None:
+    def __init__(
+        self, read: Callable[[Setting[Any]], Any], source: str, normalize: Callable[[str], str]
+    ) -> None:
         settings = _settings(source)
         self.owners_key = settings.allow_from.key
         self._normalize = normalize
-        self._owners = self._ids(runtime.get_setting(settings.allow_from))
-        self._in_groups = self._ids(runtime.get_setting(settings.group_allow_from))
-        self._dm_policy = runtime.get_setting(settings.dm_policy)
-        self._group_policy = runtime.get_setting(settings.group_policy)
+        self._owners = self._ids(read(settings.allow_from))
+        self._in_groups = self._ids(read(settings.group_allow_from))
+        self._dm_policy: Policy = read(settings.dm_policy)
+        self._group_policy: Policy = read(settings.group_policy)
 
     def _ids(self, written: list[str]) -> set[str]:
         return {id_ if id_ == "*" else self._normalize(id_) for id_ in written}

@@ -191,7 +191,9 @@ class Connector(Service, ABC):
         if not self.__logged_in.is_set():
             for module in self.slow_imports:
                 await anyio.to_thread.run_sync(import_module, module)
-            access = self.__access = Access(self.runtime, self.service_type, self.normalize_id)
+            access = self.__access = Access(
+                self.runtime.get_setting, self.service_type, self.normalize_id
+            )
             self.__warn_of_access()
             self.account = await self.__keep_trying(self.__login)
             self.__outbox = Outbox(self, self.__queue("outbox"))

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from types import SimpleNamespace
-from typing import cast
 
 import anyio
 
@@ -116,9 +114,8 @@ def check_connectors(runtime: Runtime, cascade: Cascade) -> list[Finding]:
 
 
 def _check_access(id: str, connector: type[Connector], cascade: Cascade) -> Finding:
-    settings = SimpleNamespace(get_setting=partial(cascade.get, plugin=id))
     try:
-        access = Access(cast("Runtime", settings), connector.service_type, str)
+        access = Access(partial(cascade.get, plugin=id), connector.service_type, str)
     except ConfigError as error:
         return Finding("connectors", "fault", f"{id}: {error.problem}", error.remedy)
     if access.admits_nobody:
