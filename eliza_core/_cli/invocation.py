@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from .completion import complete_plugin_id_or_path
+
 if TYPE_CHECKING:
     from pathlib import Path
 
@@ -85,6 +87,7 @@ plugin_option = click.option(
     "plugins",
     multiple=True,
     metavar="ID_OR_PATH",
+    shell_complete=complete_plugin_id_or_path,
     expose_value=False,
     callback=_remember,
     help="Also load this installed plugin, .py file or package. Can be repeated.",

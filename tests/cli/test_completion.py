@@ -48,3 +48,9 @@ def test_other_shells_get_their_script_and_their_answers(eliza, shell, position)
     assert f"_ELIZA_COMPLETE={shell}_complete" in script
     env = {"COMP_WORDS": "eliza plugins why prow", "COMP_CWORD": position}
     assert "prowler" in eliza(env={"_ELIZA_COMPLETE": f"{shell}_complete", **env}).stdout
+
+
+def test_the_plugin_option_offers_files_and_then_ids(eliza):
+    env = {"COMP_WORDS": "eliza chat --plugin prow", "COMP_CWORD": "3"}
+    offered = eliza(env={"_ELIZA_COMPLETE": "bash_complete", **env}).stdout
+    assert offered.split() == ["file,prow", "plain,prowler"]
