@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
@@ -81,12 +82,10 @@ class Provider:
         return await model.embed(request.texts)
 
     async def _model(self, runtime: Runtime, name: str | None, default: Setting[str]) -> Model:
-        model_class = await anyio.to_thread.run_sync(_import_model, abandon_on_cancel=True)
-        return model_class(self, runtime, name or runtime.get_setting(default))
+        # The SDK is slow to import, so that happens at the first call and off the event loop.
+        await anyio.to_thread.run_sync(
+            import_module, "._model", __package__, abandon_on_cancel=True
+        )
+        from ._model import Model
 
-
-def _import_model() -> type[Model]:
-    """Import the SDK, which is too slow for the start-up path and for the event loop."""
-    from ._model import Model
-
-    return Model
+        return Model(self, runtime, name or runtime.get_setting(default))

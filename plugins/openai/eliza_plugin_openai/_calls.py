@@ -6,6 +6,7 @@ import base64
 from array import array
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
@@ -97,11 +98,8 @@ async def embed(endpoint: Endpoint, texts: Sequence[str]) -> EmbeddingResponse:
 
 
 async def _connect(endpoint: Endpoint) -> Connection:
-    """Work in a thread, because the SDK's first import takes a second or more."""
+    # The SDK is slow to import, so that happens at the first call and off the event loop.
+    await anyio.to_thread.run_sync(import_module, "._sdk", __package__, abandon_on_cancel=True)
+    from ._sdk import Connection
 
-    def connect() -> Connection:
-        from ._sdk import Connection
-
-        return Connection(endpoint)
-
-    return await anyio.to_thread.run_sync(connect, abandon_on_cancel=True)
+    return Connection(endpoint)
