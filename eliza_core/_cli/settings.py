@@ -11,21 +11,15 @@ from .._config.log_levels import log_level_number
 from .._config.log_masking import masking_logs
 from .._config.names import setting_name
 from .._config.values import Value, convert, describe_type
-from .._contracts import catalog, deadlines
+from .._contracts import catalog
+from .._contracts.core_settings import CORE_SETTINGS, LOG_LEVEL
 from .._contracts.errors import ConfigError
 from .._contracts.plugin import declared_settings
 from .._contracts.reports import PluginState
 from .._contracts.setting import Setting
 from .._loading.discovery import discover
 from .._loading.selection import is_system_variable
-from .._runtime import models, options, routing
-
-_CORE: dict[str, Setting[Any]] = {
-    each.key: each
-    for module in (deadlines, models, options, routing)
-    for each in vars(module).values()
-    if isinstance(each, Setting)
-}
+from .._runtime import options
 
 
 @frozen(kw_only=True)
@@ -83,16 +77,16 @@ class Settings:
     def check(self, standing: Standing, value: Value) -> None:
         """Raise `ConfigError` if whoever reads the setting would refuse `value`."""
         readers = [self._declared.get(standing.plugin, {})] if standing.plugin else []
-        for declared in (_CORE, *(readers or self._declared.values())):
+        for declared in (CORE_SETTINGS, *(readers or self._declared.values())):
             setting = declared.get(standing.key)
             if setting and convert(value, setting.type) is None:
                 raise ConfigError(
                     f"{value.key} must be {describe_type(setting.type)}",
                     remedy="Nothing was changed. Give another value.",
                 )
-        if standing.key == "LOG_LEVEL":
+        if standing.key == LOG_LEVEL.key:
             log_level_number(value.text)
-        if standing.key in _CORE:
+        if standing.key in CORE_SETTINGS:
             self._check_range(standing.key)
 
     def _check_range(self, key: str) -> None:
@@ -110,11 +104,11 @@ class Settings:
 
     def _keys(self) -> list[str]:
         variables = (key for key in os.environ if key.startswith("ELIZA_"))
-        heeded = {"LOG_LEVEL", *_CORE, *catalog.PROVIDERS, *self._triggers, *variables}
+        heeded = {*CORE_SETTINGS, *catalog.PROVIDERS, *self._triggers, *variables}
         return sorted({*self._cascade.keys(), *(k for k in heeded if not is_system_variable(k))})
 
     def _standing(self, key: str, plugin: str | None) -> Standing:
-        setting = _CORE.get(key, key)
+        setting = CORE_SETTINGS.get(key, key)
         values = self._cascade.layers(setting, plugin=plugin)
         # The character that the config describes repeats the environment's credentials.
         copy = (f"character: secrets.{key}", self._cascade.variable(key))

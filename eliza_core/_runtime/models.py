@@ -8,6 +8,7 @@ import anyio
 from attrs import evolve
 
 from .._config.cascade import Cascade
+from .._contracts.core_settings import MODEL_RETRIES
 from .._contracts.errors import ModelError, PromptTooLongError
 from .._contracts.events import EventType
 from .._contracts.models import (
@@ -18,7 +19,6 @@ from .._contracts.models import (
     TextRequest,
     TextResponse,
 )
-from .._contracts.setting import Setting
 from .backoff import backoff
 from .boundary import Boundary
 from .events import Events
@@ -27,7 +27,6 @@ from .registry import Registry
 from .repair import judge, repair_budget, repair_request
 from .routing import Routing, Target
 
-_RETRIES = Setting("ELIZA_MODEL_RETRIES", default=2)
 _LONGEST_WAIT = 30.0
 
 _REQUEST_TYPES: dict[str, type] = {
@@ -51,7 +50,7 @@ class Models:
         self._caller = ModelCaller(boundary, cascade.secrets)
         self._mask = mask
         self._events = events
-        self._retries = cascade.get(_RETRIES)
+        self._retries = cascade.get(MODEL_RETRIES)
         self._repairs = repair_budget(cascade)
 
     def first_target(self, model_type: str) -> Target | None:

@@ -3,17 +3,14 @@
 from attrs import frozen
 
 from .._config.cascade import Cascade
+from .._contracts.core_settings import MODEL_FALLBACKS, MODEL_PROVIDER
 from .._contracts.errors import ModelError
 from .._contracts.ids import plugin_id
 from .._contracts.models import ModelType
 from .._contracts.plugin import Plugin
 from .._contracts.reports import state_phrase
-from .._contracts.setting import Setting
 from .registry import Registry
 from .slots import Slot
-
-_PRIMARY = Setting("MODEL_PROVIDER")
-_FALLBACKS = Setting("MODEL_FALLBACKS", default=list[str]())
 
 _STAND_IN: dict[str, str] = {
     ModelType.TEXT_LARGE: ModelType.TEXT_SMALL,
@@ -33,8 +30,8 @@ class Target:
 class Routing:
     def __init__(self, registry: Registry, cascade: Cascade) -> None:
         self._registry = registry
-        self._primary = cascade.get(_PRIMARY)
-        self._fallbacks = cascade.get(_FALLBACKS)
+        self._primary = cascade.get(MODEL_PROVIDER)
+        self._fallbacks = cascade.get(MODEL_FALLBACKS)
 
     def targets(self, model_type: str, provider: str | None = None) -> list[Target | ModelError]:
         """Return what to try in turn. An error stands for a choice that cannot be served."""

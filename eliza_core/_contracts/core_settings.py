@@ -1,0 +1,32 @@
+"""The settings that the core itself reads."""
+
+from typing import Any
+
+from .deadlines import DEADLINES
+from .setting import Setting
+
+ACTION_PLANNING = Setting("ACTION_PLANNING", default=True)
+CONVERSATION_LENGTH = Setting("CONVERSATION_LENGTH", default=32)
+DISABLE_IMAGE_DESCRIPTION = Setting("DISABLE_IMAGE_DESCRIPTION", default=False)
+LOG_LEVEL = Setting("LOG_LEVEL")
+MAX_ACTION_STEPS = Setting("MAX_ACTION_STEPS", default=6)
+MAX_PROMPT_TOKENS = Setting("MAX_PROMPT_TOKENS", default=100_000)
+MODEL_FALLBACKS = Setting("MODEL_FALLBACKS", default=list[str]())
+MODEL_PROVIDER = Setting("MODEL_PROVIDER")
+MODEL_RETRIES = Setting("ELIZA_MODEL_RETRIES", default=2)
+SANDBOX_MODE = Setting("ELIZA_SANDBOX_MODE")
+
+_ALL: tuple[Setting[Any], ...] = (
+    ACTION_PLANNING,
+    CONVERSATION_LENGTH,
+    DISABLE_IMAGE_DESCRIPTION,
+    LOG_LEVEL,
+    MAX_ACTION_STEPS,
+    MAX_PROMPT_TOKENS,
+    MODEL_FALLBACKS,
+    MODEL_PROVIDER,
+    MODEL_RETRIES,
+    SANDBOX_MODE,
+    *DEADLINES,
+)
+CORE_SETTINGS = {setting.key: setting for setting in _ALL}
