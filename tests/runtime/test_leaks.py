@@ -33,7 +33,7 @@ async def test_two_hundred_runtimes_leave_no_task_thread_or_file_behind(tmp_path
     drop_in = tmp_path / "extra.py"
     drop_in.write_text("from eliza_core import Plugin\nplugin = Plugin(name='extra')\n")
 
-    async def live_once(number):
+    async def live_once(*numbers):
         async def fetch(ctx):
             return (await ctx.runtime.http.get(server.url)).text
 
@@ -46,13 +46,13 @@ async def test_two_hundred_runtimes_leave_no_task_thread_or_file_behind(tmp_path
         chat = FakeConnector()
         parts = busy, drop_in, chat, ScriptedModel()
         async with isolated_runtime(*parts, state_dir=tmp_path / "state") as runtime:
-            assert await chat.ask("/fetch", id=str(number)) == "fetched"
+            for number in numbers:
+                assert await chat.ask("/fetch", id=str(number)) == "fetched"
         return weakref.ref(runtime._engine)
 
     factory = logging.getLogRecordFactory()
     with Server(lambda request: Answer("fetched", headers={"Connection": "close"})) as server:
-        for number in range(40):  # Past the history window, where recall first loads its parts.
-            await live_once(number)
+        await live_once(*range(40))  # Past the history window, where recall first loads its parts.
         gc.collect()
         before = census()
         engines = [await live_once(number) for number in range(40, 240)]
