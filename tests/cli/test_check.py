@@ -120,7 +120,8 @@ def test_warnings_alone_pass(check, site):
     warnings = check(package, "warning", env={"TEA_TOKEN": "a-secret-token"})
     for key in ("HOST", "PORT", "API_URL"):
         assert f"settings: {key} lacks the plugin's prefix" in warnings
-    assert "TEA_TOKEN has no hosts" in warnings
+    assert "settings: TEA_TOKEN" not in warnings
+    assert "hosts" not in warnings
     assert "TEA_KEY" not in warnings
     assert "pour has no description" in warnings
     assert "import: it takes" in warnings

@@ -49,13 +49,6 @@ def _setting(setting: Setting[Any], candidate: Candidate) -> Iterator[Finding]:
             f"{key} lacks the plugin's prefix, so it may get a value meant for something else",
             f"Call it {setting_name(candidate.id)}_{setting_name(key)}.",
         )
-    if setting.secret and not setting.hosts:
-        yield Finding(
-            "warning",
-            "settings",
-            f"the secret {setting.key} has no hosts, so in sandbox mode it can be sent nowhere",
-            "If the plugin sends it anywhere, name the servers in `hosts=`.",
-        )
 
 
 def _is_common(key: str) -> bool:
