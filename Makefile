@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PLUGINS := $(wildcard plugins/*/pyproject.toml)
 
-.PHONY: chat test lint format bench
+.PHONY: chat test lint format bench api
 
 chat: $(VENV)/.chat
 	@$(BIN)/eliza chat $(ARGS)
@@ -23,6 +23,9 @@ format: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+api: $(VENV)/.dev
+	$(BIN)/python -m tests.api.update
 
 # Dependency groups need pip 25.1.
 $(VENV)/.created:

@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Sequence
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, overload
 
-from attrs import field, frozen
+from attrs import NOTHING, field, frozen
 
 from .sequences import as_tuple
 
@@ -32,7 +32,7 @@ class Setting(Generic[T_co]):
 
     A `secret` is masked wherever the core writes text. In sandbox mode it is sent only to its
     `hosts` (host names, `"*"`, or settings that hold a base URL), and in a request's body only
-    with `in_body`.
+    with `in_body`. One that is never sent, such as a webhook's secret, needs no `hosts`.
     """
 
     key: str
@@ -91,5 +91,28 @@ class Setting(Generic[T_co]):
         required: bool = ...,
         **options: Unpack[_Options],
     ) -> None: ...
-    def __init__(self, key: str, **options: Any) -> None:
-        self.__attrs_init__(key, **options)
+    def __init__(
+        self,
+        key: str,
+        *,
+        default: Any = None,
+        type: builtins.type[Any] | None = None,
+        required: bool = False,
+        secret: bool = False,
+        hosts: Sequence[str | Setting[Any]] = (),
+        in_body: bool = False,
+        aliases: Sequence[str] = (),
+        description: str = "",
+    ) -> None:
+        kind: Any = NOTHING if type is None else type
+        self.__attrs_init__(
+            key,
+            default=default,
+            type=kind,
+            required=required,
+            secret=secret,
+            hosts=hosts,
+            in_body=in_body,
+            aliases=aliases,
+            description=description,
+        )

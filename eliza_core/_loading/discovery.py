@@ -24,7 +24,10 @@ _REINSTALL = "Reinstall or uninstall that package; if it is yours, correct it fi
 
 
 class Problem(NamedTuple):
-    """Something wrong at `path`. `ids` are the plugins that it may keep from loading."""
+    """Something wrong at `path`. `ids` are the plugins that it may keep from loading.
+
+    Only access by attribute is promised, not that it is a tuple.
+    """
 
     path: str
     fault: str
@@ -44,6 +47,8 @@ class Candidate(NamedTuple):
 
     The core fills in the rest: `origin` decides between candidates for one id, `copies` are
     other places that hold the same distribution's metadata, and `problem` says why it cannot load.
+
+    Only access by attribute is promised, not that it is a tuple.
     """
 
     id: str
@@ -60,7 +65,10 @@ class Candidate(NamedTuple):
 
 
 class Discovery(NamedTuple):
-    """What is installed, sorted by id: `plugins`, `hooks`, and the `problems` met on the way."""
+    """What is installed, sorted by id: `plugins`, `hooks`, and the `problems` met on the way.
+
+    Only access by attribute is promised, not that it is a tuple.
+    """
 
     plugins: tuple[Candidate, ...]
     hooks: tuple[Candidate, ...]
