@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,14 @@ def median(results: Sequence[Result], key: str) -> float:
     return float(statistics.median(result[key] for result in results))
 
 
+def cleared_environment(home: Path) -> dict[str, str]:
+    """The least that a process needs, with `home` for its files."""
+    env = {name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ}
+    env |= dict.fromkeys(["HOME", "USERPROFILE", "TMPDIR", "TEMP"], str(home))
+    env |= {"PATH": os.defpath, "HF_HUB_OFFLINE": "1", "STARTED_AT": str(time.time())}
+    return env
+
+
 class Lab:
     """Use it in a `with` block, which removes the scratch folders at its end."""
 
@@ -94,12 +103,12 @@ class Lab:
         return self._pythons[name]
 
     def run(self, command: Command, *, timeout: float = 180) -> Result:
-        """Run it in a new home and a cleared environment, and read its last line as JSON."""
+        """Run it in a new home and a cleared environment, and read its last line as JSON.
+
+        `STARTED_AT` tells the process the `time.time()` at which it was asked for.
+        """
         home = self.scratch()
-        env = {name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ}
-        env |= dict.fromkeys(["HOME", "USERPROFILE", "TMPDIR", "TEMP"], str(home))
-        env |= {"PATH": os.defpath, "HF_HUB_OFFLINE": "1"}
-        output = _run(command, env=env, cwd=home, timeout=timeout)
+        output = _run(command, env=cleared_environment(home), cwd=home, timeout=timeout)
         shutil.rmtree(home)
         result: Result = json.loads(output.splitlines()[-1])
         return result
