@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -27,7 +26,6 @@ from .terminal import notice, write, write_json, write_table
 
 if TYPE_CHECKING:
     from .._config.draft import Draft
-    from .._config.keys import Key
     from .config_view import Line
     from .settings import Settings
 
@@ -73,6 +71,7 @@ def get(invocation: Invocation, name: str, as_json: bool) -> None:
 
     from .._config.keys import is_setting_name
     from .._config.typed_in import key_for
+    from .config_review import without_effect
     from .config_view import View
 
     settings = _read_settings(invocation)
@@ -94,7 +93,7 @@ def get(invocation: Invocation, name: str, as_json: bool) -> None:
     for own in (each for each in found if each.plugin and each.source):
         notice(f"Plugin {own.plugin} takes {name} from {own.source}.")
     if not is_setting_name(name):
-        _warn(invocation, list(_without_effect(settings, key)))
+        _warn(invocation, list(without_effect(settings, key)))
 
 
 # A value may start with a minus, as the ids of Telegram's groups do.
@@ -107,13 +106,14 @@ def get(invocation: Invocation, name: str, as_json: bool) -> None:
 def set_(invocation: Invocation, name: str, value: str) -> None:
     """Change one value in eliza.json. A VALUE of - is read from standard input."""
     from .._config.typed_in import key_for, value_for
+    from .config_review import review
 
     text = _read_value(name) if value == "-" else value
 
     def change(draft: Draft) -> list[str]:
         key = key_for(name, draft.data)
         draft.set(key, value_for(text, key))
-        return _review(invocation, draft, key)
+        return review(invocation, draft, key)
 
     draft, warnings = edit_config(invocation, change)
     if not draft.changes:
@@ -179,43 +179,6 @@ def _read_value(name: str) -> str:
     if not text:  # Most likely the command before the pipe has failed.
         raise ConfigError("standard input is empty", remedy="To remove a value, use unset.")
     return text
-
-
-def _review(invocation: Invocation, draft: Draft, key: Key) -> list[str]:
-    """Refuse a value that its reader would refuse, and return what the user should know."""
-    from .._config.schema import CONFIG
-    from .config_view import comes_from
-    from .settings import Settings
-
-    try:
-        settings = Settings(preview(invocation, draft))
-    except ConfigError as error:
-        return [f"there is more to repair: {error.problem}"]
-    warnings = list(settings.configuration.notices)
-    if key[0] not in CONFIG.fields:
-        warnings.append(f"Eliza does not use {key[0]}. A setting's name is in upper case.")
-    if any(comes_from(value, key) for each in settings.standings() for value in each.values):
-        try:
-            settings.read_declarations()
-        except ConfigError as error:
-            warnings.append(str(error))
-    for standing in settings.standings():
-        for value in standing.values:
-            if comes_from(value, key):
-                settings.check(standing, value)
-    return [*warnings, *_without_effect(settings, key)]
-
-
-def _without_effect(settings: Settings, key: Key) -> Iterator[str]:
-    """Say where what the file has under `key` is not what applies."""
-    from .config_view import comes_from
-
-    for each in settings.standings():
-        whom = f" for plugin {each.plugin}" if each.plugin else ""
-        if each.ignored and comes_from(each.ignored, key):
-            yield f"{each.ignored.source} is {each.ignored.why}, and counts as unset."
-        elif any(comes_from(v, key) for v in each.values) and not comes_from(each.values[0], key):
-            yield f"{each.values[0].origin} overrides this value{whom}."
 
 
 def _warn(invocation: Invocation, warnings: list[str]) -> None:
