@@ -9,7 +9,7 @@ chat: $(VENV)/.chat
 	@$(BIN)/eliza chat $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -37,7 +37,8 @@ $(VENV)/.chat: $(VENV)/.created pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable ".[embeddings]"
 	@touch $@
 
+# Much of what the SDKs ship is never imported, so it is not compiled in advance.
 $(VENV)/.dev: $(VENV)/.created pyproject.toml $(PLUGINS)
-	$(BIN)/python -m pip install --quiet --group dev --editable ".[embeddings,postgres]" \
+	$(BIN)/python -m pip install --quiet --no-compile --group dev --editable ".[embeddings,postgres]" \
 		$(addprefix --editable ,$(dir $(PLUGINS)))
 	@touch $@
