@@ -24,6 +24,7 @@ _PROVIDER_TIMEOUT = Setting("ELIZA_PROVIDER_TIMEOUT", type=float)
 
 _PATIENCE = 1.0
 _MAX_MEMORIES = 8
+_FIRST_TRY = 12
 _MAX_CHARACTERS = 4000
 _MAX_QUERY = 1000
 _MAX_SCANNED = 50_000
@@ -53,15 +54,18 @@ async def recall(runtime: Runtime, message: Message, state: State) -> str | None
     limit = len(state.history) + 2 * _MAX_MEMORIES
     rankings = []
     with anyio.move_on_after(patience):
-        rankings.append(
-            await storage.search_text(
+        # Loading the matches costs more than finding them. With no other ranking, few will do.
+        for count in [limit] if index.space else [_FIRST_TRY, limit]:
+            found = await storage.search_text(
                 query,
                 source=message.source,
                 room=message.room,
-                limit=limit,
+                limit=count,
                 known=len(state.history),
             )
-        )
+            rankings = [found]
+            if len(found) < count or len(_fuse(rankings, state.history)) == _MAX_MEMORIES:
+                break
     if index.space:
         try:
             with anyio.fail_after(patience):
@@ -92,7 +96,8 @@ def _fuse(rankings: Iterable[Sequence[Memory]], window: Sequence[Message]) -> li
         found = {(each.message.user if each.message else None, each.text): each for each in ranking}
         for rank, saying in enumerate(saying for saying in found if saying not in shown):
             memories.setdefault(saying, found[saying])
-            scores[saying] += 1 / (_RANK_OFFSET + rank)
+            # A ranking's best is always shown, however many middling ones the rankings share.
+            scores[saying] += 1 / (_RANK_OFFSET + rank) if rank else 1
     best = sorted(scores, key=scores.__getitem__, reverse=True)
     return [memories[saying] for saying in best[:_MAX_MEMORIES]]
 

@@ -91,6 +91,14 @@ async def test_meaning_and_words_are_merged_and_the_unrelated_is_left_out():
     assert (text.count(FACT), "in Lisbon" in text, "red" in text) == (1, True, False)
 
 
+async def test_the_nearest_in_meaning_is_not_crowded_out_by_many_middling_matches():
+    middling = [f"Lisbon has a dog in car {n}." for n in range(10)]
+    async with remembering(Embedder()) as runtime:
+        await long_ago(runtime, FACT, *middling)
+        await embedded(runtime)
+        assert FACT in await recalled(runtime, "puppy Lisbon")
+
+
 async def test_recall_is_capped_and_quotes_the_telling_part_of_a_long_message():
     padding = "Nothing to see here. " * 200
     async with remembering() as runtime:
