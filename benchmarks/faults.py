@@ -1,5 +1,8 @@
 """The fault matrix of the tests, with one process for each fault and loader."""
 
+# The helpers of the tests are not annotated.
+# mypy: allow-untyped-calls
+
 import json
 import os
 import subprocess
@@ -17,7 +20,7 @@ from .lab import WORKLOADS, Command, Lab, cleared_environment
 _PEERS = ("pluggy", "stevedore")
 _PATIENCE = 15
 """The seconds after which a process counts as hanging."""
-_DEADLINES = defaultdict(lambda: 0.5, ELIZA_PLUGIN_TIMEOUT=3)
+_DEADLINES = defaultdict(lambda: 0.5, ELIZA_PLUGIN_TIMEOUT=3.0)
 _SHARED_STAGES = {"metadata": "Plugin's metadata", "unrelated": "Other package", "import": "Import"}
 _LATER_STAGES = {
     "`init`, dependencies and services": ("init", "needs", "hen", "start", "stop", "run"),

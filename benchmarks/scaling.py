@@ -1,5 +1,8 @@
 """How the runtime's cost grows with plugins, providers, rooms, history and turns."""
 
+# The helpers of the tests are not annotated.
+# mypy: allow-untyped-calls
+
 import hashlib
 from pathlib import Path
 

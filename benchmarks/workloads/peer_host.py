@@ -32,7 +32,7 @@ def with_pluggy() -> list[str]:
 
 def with_stevedore() -> list[str]:
     """Load the entry points with a failure callback, and call each: a function, or a module's."""
-    from stevedore import ExtensionManager
+    from stevedore import ExtensionManager  # type: ignore[import-not-found]
 
     def failed(manager: object, entry_point: Any, error: BaseException) -> None:
         print(f"{entry_point.name}: {error!r}", file=sys.stderr)
