@@ -37,7 +37,7 @@ def test_every_spelling_gives_the_same_project(eliza, scratch_home, name):
     text = (scratch_home / "eliza-plugin-my-notes/pyproject.toml").read_text()
     entries = tomllib.loads(text)["project"]["entry-points"]
     assert entries == {"eliza.plugins": {"my-notes": "eliza_plugin_my_notes"}}
-    assert "install --no-deps -e ." in steps
+    assert " --no-deps -e ." in steps  # after pip's or uv's install command
     assert "eliza plugins enable my-notes" in steps
 
 

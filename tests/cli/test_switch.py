@@ -49,7 +49,11 @@ def test_a_plugin_that_crashes_on_import_can_be_switched(eliza, file, site):
     assert "bad" not in eliza("chat", "-m", "hi").stderr
 
 
-def test_what_is_still_needed_is_said(eliza, file):
+def test_what_is_still_needed_is_said(eliza, file, site):
+    providers = {"groq": "stand_in", "elizacloud": "stand_in"}
+    site.install(
+        "eliza-plugin-openai", module="stand_in", entry_points={"eliza.plugins": providers}
+    )
     assert "not installed" in eliza("plugins", "enable", "acme").stderr
     cloud = {"ELIZAOS_CLOUD_API_KEY": "a-cloud-key"}
     assert "the cloud displaces it" in eliza("plugins", "enable", "groq", env=cloud).stderr
