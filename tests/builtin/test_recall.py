@@ -83,6 +83,15 @@ async def test_words_alone_recall_a_dated_quotation_from_the_same_room():
         assert await recalled(runtime, "Who is Biscuit?", room="other") == ""
 
 
+async def test_better_matches_in_the_window_do_not_crowd_out_an_older_one():
+    async with remembering() as runtime:
+        await long_ago(runtime, FACT)
+        for number in range(16):
+            await runtime.storage.add_message(Message(text=f"Biscuit {number}"))
+        await runtime.storage.search_text("Biscuit", source="local", room="default", limit=1)
+        assert FACT in await recalled(runtime, "Biscuit?")
+
+
 async def test_meaning_and_words_are_merged_and_the_unrelated_is_left_out():
     async with remembering(Embedder()) as runtime:
         await long_ago(runtime, FACT, FACT, "The car is in Lisbon.", "The vehicle is red.")
