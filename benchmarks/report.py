@@ -65,7 +65,8 @@ def _machine(lab: Lab) -> str:
     return (
         f"Measured on {os.cpu_count()} cores ({model[1] if model else platform.machine()}), "
         f"{platform.system()} and Python {platform.python_version()}, beside "
-        f"{', '.join(f'{name} {version}' for name, version in versions.items())}."
+        f"{', '.join(f'{name} {version}' for name, version in versions.items())}. "
+        f"The load average was {os.getloadavg()[1]:.1f}, of which the benchmarks make about 1."
     )
 
 

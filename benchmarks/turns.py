@@ -1,27 +1,30 @@
 """One conversation, on eliza-core and on elizaos: the first reply, the pace, the memory."""
 
-from .lab import WORKLOADS, Lab, Row, median
+from .lab import WORKLOADS, Command, Lab, Row, median
 
 TURNS = 1000
 
 
 def measure(lab: Lab) -> list[Row]:
-    def converse(turns: int, *, samples: int) -> dict[str, tuple[float, float]]:
-        """Return each figure's median: ours, then the peer's."""
-        commands = {
-            name: [str(lab.python(name)), str(WORKLOADS / f"converse_{name}.py"), str(turns)]
-            for name in ("ours", "elizaos")
-        }
-        ours, peer = lab.compare(commands, samples=samples).values()
-        return {key: (median(ours, key), median(peer, key)) for key in ours[0]}
+    def converse(name: str, turns: int) -> Command:
+        return [lab.python(name), WORKLOADS / f"converse_{name}.py", str(turns)]
 
-    start, talk = converse(0, samples=15), converse(TURNS, samples=5)
-    first = [seconds * 1000 for seconds in start["first_reply"]]
-    rate, peak = talk["rate"], [size / 1e6 for size in talk["peak_bytes"]]
+    starts = lab.compare({name: converse(name, 0) for name in ("ours", "elizaos")}, samples=15)
+    commands = {name: converse(name, TURNS) for name in ("ours", "elizaos")}
+    talks = lab.compare(commands | {"forgetful": [*commands["ours"], "eliza"]}, samples=5)
+    first = {name: median(each, "first_reply") * 1000 for name, each in starts.items()}
+    rate = {name: median(each, "rate") for name, each in talks.items()}
+    peak = {name: median(each, "peak_bytes") / 1e6 for name, each in talks.items()}
     return [
-        Row.of(
-            "Process start to first reply", first[0], first[1], "ms", peer="elizaos", target=0.8
-        ),
-        Row.of("Pace in one room", *rate, "turns/s", peer="elizaos", target=2, at_least=True),
-        Row.of("Peak memory in that run", peak[0], peak[1], "MB", peer="elizaos", target=1),
+        _row("Process start to first reply", first, "ms", target=0.8),
+        _row("Pace in one room", rate, "turns/s", target=2, at_least=True),
+        _row("The same without recall", rate | {"ours": rate["forgetful"]}, "turns/s", target=None),
+        _row("Peak memory over 1,000 turns", peak, "MB", target=1),
     ]
+
+
+def _row(
+    work: str, figures: dict[str, float], unit: str, *, target: float | None, at_least: bool = False
+) -> Row:
+    ours, beside = figures["ours"], figures["elizaos"]
+    return Row.of(work, ours, beside, unit, peer="elizaos", target=target, at_least=at_least)
