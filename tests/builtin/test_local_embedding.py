@@ -202,7 +202,7 @@ def test_the_bar_keeps_to_the_last_line_of_a_terminal(capfd, monkeypatch):
 
     assert draw() == ""
     monkeypatch.setenv("WT_SESSION", "1")
-    monkeypatch.setattr(os, "get_terminal_size", lambda _: (80, 24))
+    monkeypatch.setattr(os, "get_terminal_size", lambda _: os.terminal_size((80, 24)))
     drawn = draw()
     assert "\x1b7\x1b[24H\x1b[2KDownloading [##########          ] 45/90 MB\x1b8" in drawn
     assert drawn.index("\x1b[1;23r") < drawn.index("\x1b[r")
