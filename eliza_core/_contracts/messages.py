@@ -26,6 +26,8 @@ def _whole_text(text: str) -> str:
 
 def _key(value: str | int) -> str:
     """Escape what cannot be stored rather than replace it, so that two rooms stay two."""
+    if type(value) is str and value.isprintable():
+        return value
     if not isinstance(value, str | int):
         raise MessageError(f"an id is text or a number, not {type(value).__name__}")
     return str(value).encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")

@@ -48,6 +48,7 @@ class Models:
     ) -> None:
         self._routing = Routing(registry, cascade)
         self._caller = ModelCaller(boundary, cascade.secrets)
+        self._secrets = cascade.secrets
         self._mask = mask
         self._events = events
         self._retries = cascade.get(MODEL_RETRIES)
@@ -124,6 +125,8 @@ class Models:
 
     def _masked(self, request: Any) -> Any:
         mask = self._mask
+        if not self._secrets.replacements:
+            return request
         if isinstance(request, TextRequest):
             messages = [_with_text(message, mask) for message in request.messages]
             tools = [

@@ -1,6 +1,7 @@
 """Tasks that belong to the runtime, not to whoever started them."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from logging import Logger
 from typing import Any, Generic, TypeVar
 
@@ -23,16 +24,15 @@ class Task(Generic[T]):
         self.error: BaseException | None = None
         self.returned = False
         self._ended: anyio.Event | None = None  # Most tasks end before anyone waits for them.
-        self._job = job
         self._owner = owner
         self._scope = anyio.CancelScope()
         owner.add(self)
-        self._native = detach(self._run)
+        self._native = detach(partial(self._run, job))
 
-    async def _run(self) -> None:
+    async def _run(self, job: Callable[[], Awaitable[T]]) -> None:
         try:
             with self._scope:
-                self.value = await self._job()
+                self.value = await job()
                 self.returned = True
         except BaseException as error:  # noqa: BLE001 - handed to whoever waits
             self.error = error

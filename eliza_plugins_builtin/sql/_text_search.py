@@ -18,7 +18,8 @@ from ._words import COMMON_SHARE, NEVER_COMMON
 
 MATCHES_PER_WORD = 500
 _FINALISTS = 20
-_QUICK_MATCHES = 1500
+_QUICK_MATCHES = 4000
+"""About a millisecond of work, of which the trip to a thread would add a third."""
 _SKIPS = 50
 """How many searches leave out a common word before it is counted again."""
 _REMEMBERED_WORDS = 1000
