@@ -25,6 +25,8 @@ class Piece(NamedTuple):
 
 
 Show = Callable[[Piece], None]
+END_OF_TURN = Piece("")
+"""No stream gives an empty piece."""
 
 
 @frozen(kw_only=True)

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from .._contracts.errors import ElizaError
 from .._contracts.limits import MAX_MESSAGE_BYTES
-from .agent import Agent, Piece
+from .agent import END_OF_TURN, Agent, Piece
 from .signals import Terminated
 from .terminal import notice, write
 
@@ -128,7 +128,9 @@ class Conversation:
             return False
 
     def _show(self, label: str, piece: Piece) -> None:
-        if piece.is_action:
+        if piece == END_OF_TURN:
+            self._end_line()
+        elif piece.is_action:
             self._end_line()
             notice(f"[running {piece.text}]")
         elif self._mid_line or piece.text.strip():

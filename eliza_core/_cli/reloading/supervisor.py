@@ -12,7 +12,7 @@ import click
 
 from ..._config.locations import absolute_path, find_config
 from ..._contracts.errors import ElizaError
-from ..agent import Agent, Profile, Show
+from ..agent import END_OF_TURN, Agent, Profile, Show
 from ..hosting import POLL_SECONDS
 from ..invocation import Invocation
 from ..signals import interruptible
@@ -84,7 +84,10 @@ class _Supervisor:
         with self._turn():
             if self._current is None:
                 raise ElizaError("the agent is not running", remedy="Undo or correct the edit.")
-            return self._current.answer(text, room=room, show=show)
+            try:
+                return self._current.answer(text, room=room, show=show)
+            finally:
+                show(END_OF_TURN)  # Now, before a reload can print its notice into the last line.
 
     def wait(self) -> NoReturn:
         while True:
