@@ -71,6 +71,7 @@ class Console:
         env["ELIZA_PORT"] = str(self.port)
         self.runtime = isolated_runtime(
             *plugins,
+            strict=False,
             env=env,
             character=Character(name=name),
             state_dir=self._state_dir,
