@@ -139,7 +139,7 @@ def _read(install: Install, raw: bytes) -> _Offer:
     # The parser takes these two in silence, and finds nothing in them.
     if raw.startswith(codecs.BOM_UTF8) or b"\0" in raw:
         raise DamageError("entry_points.txt is not plain UTF-8")
-    return _Offer(install, install.header(), install.entry_points())
+    return _Offer(install, install.header(), install.entry_points(raw))
 
 
 def _target(entry: EntryPoint) -> str:

@@ -48,9 +48,12 @@ class Install:
         except Exception as error:
             raise DamageError(f"entry_points.txt cannot be read ({error})") from error
 
-    def entry_points(self) -> list[EntryPoint]:
+    def entry_points(self, raw: bytes) -> list[EntryPoint]:
+        """Have importlib-metadata parse the bytes that `raw_entry_points` gave."""
+        from .read_entry_points import ReadEntryPoints
+
         try:
-            return list(self._distribution().entry_points)
+            return list(ReadEntryPoints(raw.decode()).entry_points)
         except UnicodeDecodeError as error:
             raise DamageError("entry_points.txt is not UTF-8") from error
         except Exception as error:
