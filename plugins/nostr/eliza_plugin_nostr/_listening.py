@@ -19,11 +19,13 @@ _LOOK_BACK = 2 * _DAY + _HOUR
 """A gift wrap is dated up to two days back, by a clock that may be wrong."""
 _OLDEST = 28 * _DAY
 """The kit knows a repeat for 30 days. Anything older could be played to the agent again."""
+_GRACE_SECONDS = 600
+"""A writer's clock may be behind ours, so a little before the first start still counts as new."""
 _IDLE_SECONDS = 300
 
 
 class Listener:
-    """`began` is the account's first start: nothing written before it is answered."""
+    """`began` is the account's first start: what was written well before is not answered."""
 
     def __init__(
         self, connector: Connector, identity: Identity, link: Link, *, relay: str, began: int
@@ -94,7 +96,7 @@ class Listener:
 
     def _if_timely(self, message: Incoming) -> Incoming:
         at, now = message.context["at"], time.time()
-        if at < self._began:
+        if at < self._began - _GRACE_SECONDS:
             raise NotForUsError("it is from before the agent's first start")
         if not now - _OLDEST < at < now + _DAY:
             raise NotForUsError("it is over four weeks old, or dated in the future")

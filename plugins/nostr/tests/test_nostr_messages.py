@@ -65,7 +65,7 @@ async def test_what_is_not_for_the_agent_is_ignored_with_the_reason(net, caplog)
         "several people": owner.message(agent, "x", tags=[["p", net.stranger.hex]]),
         "of kind 7": owner.message(agent, "+", kind=7),
         "not addressed": owner.sign(1, "x"),
-        "first start": owner.message(agent, "x", at=int(time.time()) - 60),
+        "first start": owner.message(agent, "x", at=int(time.time()) - 660),
         "future": owner.message(agent, "x", at=int(time.time()) + 2 * DAY),
     }
     async with net.running():
@@ -97,6 +97,12 @@ async def test_a_message_older_than_the_memory_of_repeats_is_not_answered(net, t
         await net.relay.put(net.owner.message(net.agent, f"{days} days", at=at))
     async with net.running(state_dir=tmp_path):
         assert await net.exchange("now") == ["re 27 days", "re now"]
+
+
+async def test_a_writer_whose_clock_is_behind_is_answered_from_the_first_start(net):
+    async with net.running():
+        await net.relay.put(net.owner.message(net.agent, "one", at=int(time.time()) - 300))
+        assert await net.exchange("two") == ["re one", "re two"]
 
 
 async def test_one_message_in_two_wraps_is_answered_once(net):
