@@ -1,6 +1,7 @@
 """What every test gets: a cleared environment, a scratch home, both event loops, fixed seeds."""
 
 import os
+from collections import Counter, defaultdict
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -39,15 +40,29 @@ def pytest_itemcollected(item):
         item.add_marker("real")
 
 
+def pytest_terminal_summary(terminalreporter):
+    """Name what was skipped, by reason and file. `-rs` would give a line to every test."""
+    skipped = defaultdict(Counter)
+    for report in terminalreporter.stats.get("skipped", ()):
+        skipped[report.longrepr[2]][report.fspath] += 1
+    for reason, files in sorted(skipped.items()):
+        terminalreporter.line(reason, yellow=True)
+        for file, count in sorted(files.items()):
+            terminalreporter.line(f"{count:6} in {file}")
+
+
 @pytest.fixture(scope="session")
 def real():
-    """`real("ollama")` is what .ci/services/ollama.sh exported, such as the server's URL."""
+    """`real("ollama")` is what .ci/services/ollama.sh exported, such as the server's URL.
 
-    def find(service):
-        variable = f"ELIZA_TEST_{service.upper().replace('-', '_')}"
-        if value := _MACHINE_ENV.get(variable):
+    A further export has a suffix: `real("postgres-bin")` is ELIZA_TEST_POSTGRES_BIN.
+    """
+
+    def find(export):
+        if value := _MACHINE_ENV.get(f"ELIZA_TEST_{export.upper().replace('-', '_')}"):
             return value
-        missing = f"needs a real {service} ({variable} is unset): run `.ci/real {service}`"
+        service = export.partition("-")[0]
+        missing = f"needs a real {service}: run `.ci/real {service}`"
         if _MACHINE_ENV.get("ELIZA_TEST_REQUIRE_REAL") == "1":
             pytest.fail(missing, pytrace=False)
         pytest.skip(missing)
