@@ -25,8 +25,9 @@ def chart(rows: Sequence[Row]) -> str:
         share = target / row.ratio if row.at_least else row.ratio / target
         length, colour = min(share * TO_TARGET, LONGEST), "#2b7a9b" if row.holds else "#c8452d"
         bound = f"{'≥' if row.at_least else '≤'} {target:g}"
+        label = escape(row.work.replace("`", ""))
         parts += [
-            f'<text x="{LEFT - 10}" y="{y + 14}" text-anchor="end">{escape(row.work)}</text>',
+            f'<text x="{LEFT - 10}" y="{y + 14}" text-anchor="end">{label}</text>',
             f'<rect x="{LEFT}" y="{y}" width="{length:.0f}" height="18" fill="{colour}"/>',
             f'<text x="{WIDTH - 12}" y="{y + 14}" text-anchor="end">'
             f"{row.ratio:.2f} ({bound})</text>",
