@@ -1,5 +1,6 @@
 """The web console in headless Chromium, against the real server on loopback."""
 
+import os
 import re
 import socket
 from contextlib import ExitStack, contextmanager
@@ -32,7 +33,9 @@ OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
     "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-first-run",
+    "--no-proxy-server",
 ]
 MARKUP = "<img src=nothing><b id=injected>&amp;</b>"
 TOKEN = "correct-horse-battery-staple"
@@ -42,11 +45,13 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module", params=["chromium"])
-def browser(real, request):
+def browser(real, request, tmp_path_factory):
     """The parameter puts the service in each test's name, where `.ci/real chromium` looks."""
     path = real(request.param)
+    # It starts before the first test, whose environment is therefore not cleared yet.
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path_factory.mktemp("home"))}
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE, env=env)
 
 
 class Console:
