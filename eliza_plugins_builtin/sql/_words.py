@@ -14,10 +14,9 @@ _QUERY_WORDS = 24
 
 _HAN = "\u3400-\u9fff\U00020000-\U000323af"
 # Thai, Lao, Burmese, Khmer, kana and Han have no spaces; Korean glues particles to its words.
-_UNSPACED = re.compile(
-    f"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\uac00-\ud7a3{_HAN}]+)"
-)
-_IDEOGRAPH = re.compile(f"[{_HAN}]")
+# These two take milliseconds to compile, so that is left to their first use.
+_UNSPACED = f"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\uac00-\ud7a3{_HAN}]+)"
+_IDEOGRAPH = f"[{_HAN}]"
 _SYMBOL = re.compile(r"[^\w\x00-\x7f]")
 _WORD = re.compile(r"(?:[0-9a-z]|[^\x00-\x7f])+")
 
@@ -62,9 +61,9 @@ def _keep_marks(match: re.Match[str]) -> str:
 
 def _pieces(word: str) -> Iterator[str]:
     """Where nothing shows a word's end, take each pair of characters, and each ideograph."""
-    for place, run in enumerate(_UNSPACED.split(word)):
+    for place, run in enumerate(re.split(_UNSPACED, word)):
         if place % 2 and len(run) > 1:
             yield from (run[start : start + 2] for start in range(len(run) - 1))
-            yield from _IDEOGRAPH.findall(run)
+            yield from re.findall(_IDEOGRAPH, run)
         elif run:
             yield run
