@@ -6,11 +6,12 @@ from eliza_plugin_server import create_app
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from eliza_core import Action, ModelError, ModelType, Plugin, Route, StorageError
+from eliza_core import Action, Message, ModelError, ModelType, Plugin, Route, StorageError
 from eliza_core.testing import ScriptedModel, isolated_runtime, tool_call
 from tests.support.server import BEARER, TOKEN, client_of, events, in_process
 
 CHAT_PATHS = ["/api/chat", "/api/chat/stream"]
+TURNS_PER_ROOM = 1_000  # The limit in docs/turns.md.
 
 
 class Gate:
@@ -84,12 +85,17 @@ async def test_a_failing_model_is_reported_without_secrets():
         assert TOKEN not in response.text
 
 
-@pytest.mark.parametrize("path", CHAT_PATHS)
-async def test_overload_is_429(path, monkeypatch):
-    monkeypatch.setattr("eliza_core._runtime.rooms.MAX_PER_ROOM", 0)
-    async with in_process() as (_, client):
-        response = await client.post(path, json={"text": "hi"})
-    assert (response.status_code, response.headers["retry-after"]) == (429, "1")
+async def test_overload_is_429():
+    gate = Gate()
+    async with in_process(gate) as (runtime, client), anyio.create_task_group() as group:
+        for _ in range(TURNS_PER_ROOM):
+            group.start_soon(runtime.handle_message, Message(text="hi", source="api"))
+        await gate.asked.wait()
+        await anyio.wait_all_tasks_blocked()
+        responses = [await client.post(path, json={"text": "hi"}) for path in CHAT_PATHS]
+        group.cancel_scope.cancel()
+    for response in responses:
+        assert (response.status_code, response.headers["retry-after"]) == (429, "1")
 
 
 @pytest.mark.parametrize("path", CHAT_PATHS)
