@@ -34,6 +34,12 @@ def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "ignore:Async generator 'httpcore2:ResourceWarning")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    # Many tests wait for a deadline or a child process, which would leave a core idle.
+    return (yield) + 1
+
+
 def pytest_itemcollected(item):
     # Marking by hand could be forgotten, and then the test would never run.
     if "real" in getattr(item, "fixturenames", ()):
