@@ -31,7 +31,7 @@ class Build:
         self.folder, self.source, self._installer = folder, source, installer
         self.site = Path(paths["purelib"])
         self.python = Path(paths["scripts"], "python.exe" if os.name == "nt" else "python")
-        installer.say(f"Fetching {source.target}")
+        installer.progress(f"Fetching {source.target}")
         installer.fill(self.python, [source.target], "--no-deps")
         self.package = self._fetched()
         self.offers = discover(path=self.site)
@@ -63,7 +63,9 @@ class Build:
 
     def complete(self, *, also: Sequence[str] = (), constraints: Iterable[object] = ()) -> None:
         """Install what the package requires, and what those named in `also` do."""
-        self._installer.say(f"Resolving what {self.package.name} {self.package.version} requires")
+        self._installer.progress(
+            f"Resolving what {self.package.name} {self.package.version} requires"
+        )
         ours = off_the_index({**self._assumed, self.package.name: self.package})
         file = self.folder / "constraints.txt"
         file.write_text("".join(f"{line}\n" for line in (*ours, *constraints)), "utf-8")

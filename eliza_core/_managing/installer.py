@@ -38,12 +38,15 @@ class InstallerError(PluginError):
 
 
 class Installer:
-    """The installer that this interpreter has. `say` is told of progress, unmasked."""
+    """The installer that this interpreter has. `say` is told of progress, unmasked.
 
-    def __init__(self, env: Mapping[str, str], say: Callable[[str], None]) -> None:
+    A `quiet` one tells of none, and puts the whole log into its error.
+    """
+
+    def __init__(self, env: Mapping[str, str], say: Callable[[str], None], *, quiet: bool) -> None:
         # What is on PYTHONPATH would pass for installed in every environment.
         self._env = {key: value for key, value in env.items() if key != "PYTHONPATH"}
-        self.say = say
+        self.say, self._quiet = say, quiet
         self._prefix = Path(sys.prefix)
         self._receipt = self._prefix / "uv-receipt.toml"
         self._pipx_list = self._prefix / "pipx_metadata.json"
@@ -53,9 +56,13 @@ class Installer:
         """The files that `add` and `drop` may change."""
         return [each for each in (self._receipt, self._pipx_list) if each.is_file()]
 
+    def progress(self, text: str) -> None:
+        if not self._quiet:
+            self.say(text)
+
     def fill(self, python: Path, targets: Sequence[str], *options: str) -> None:
         """Install into an environment that nothing uses yet, showing what the installer prints."""
-        tail: deque[str] = deque(maxlen=_TAIL_LINES)
+        tail: deque[str] = deque(maxlen=None if self._quiet else _TAIL_LINES)
         with subprocess.Popen(
             self._command("install", python, targets, options),
             env=self._env,
@@ -69,7 +76,7 @@ class Installer:
                 for line in map(str.rstrip, process.stdout or ()):
                     if line and not line.startswith("Requirement already satisfied"):
                         tail.append(line)
-                        self.say(f"  {line}")
+                        self.progress(f"  {line}")
             except BaseException:
                 process.kill()
                 raise

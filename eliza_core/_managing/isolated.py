@@ -41,7 +41,7 @@ def install(source: Source, installer: Installer, cascade: Cascade, *, folder: P
             build.assume([core])
             build.complete(also=[core.name])
             for plugin in build.meant:
-                installer.say(f"Checking {plugin.id}")
+                installer.progress(f"Checking {plugin.id}")
                 _check(plugin._replace(python=str(build.python)), cascade)
         except BaseException:
             shutil.rmtree(place, ignore_errors=True)

@@ -32,12 +32,17 @@ class Manager:
     """Changes what is installed for one agent. Each method raises `PluginError`."""
 
     def __init__(
-        self, cascade: Cascade, *, env: Mapping[str, str], say: Callable[[str], None]
+        self,
+        cascade: Cascade,
+        *,
+        env: Mapping[str, str],
+        say: Callable[[str], None],
+        quiet: bool = False,
     ) -> None:
         folder = environments_folder(cascade)
         assert folder  # The command always has a state folder.
         self._cascade, self._folder = cascade, folder
-        self._installer = Installer(env, say)
+        self._installer = Installer(env, say, quiet=quiet)
         found = discover_for(cascade)
         self._plugins, self._others = found.plugins, (*found.hooks, *found.commands)
 

@@ -121,7 +121,8 @@ class Setup:
         """Install one of our plugins, unless it is there. Raises `PluginError`."""
         row = self.rows().get(id)
         if not (row and row.runs_in):
-            manager = Manager(self.inputs.cascade, env=self._env, say=say)
+            say(f"Installing {id}...")
+            manager = Manager(self.inputs.cascade, env=self._env, say=say, quiet=True)
             manager.install(read_source(id), isolate=False)
             importlib.invalidate_caches()
 

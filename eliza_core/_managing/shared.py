@@ -51,7 +51,7 @@ def install(
         _refuse_overwriting(build, before)
         _check(build, installer, cascade.get(PLUGIN_TIMEOUT))
         changes = build.contents()
-        installer.say(f"Installing {', '.join(changes)} in {sys.prefix}")
+        installer.progress(f"Installing {', '.join(changes)} in {sys.prefix}")
         _all_or_nothing(partial(installer.add, *_requirements(build)), changes, installer, scratch)
         return build
 
@@ -119,7 +119,7 @@ def _refuse_overwriting(build: Build, installed: Mapping[str, Package]) -> None:
 
 def _check(build: Build, installer: Installer, seconds: float) -> None:
     for each in (*build.meant, *build.offers.hooks):
-        installer.say(f"Checking {each.id}")
+        installer.progress(f"Checking {each.id}")
         hook = each in build.offers.hooks
         for finding in probe(each, seconds=seconds, root=build.site, hook=hook):
             if finding.level == "fault":

@@ -318,6 +318,7 @@ def test_the_bare_core_installs_what_it_needs(tmp_path, scratch_home, ollama, in
     wheels = tmp_path / "wheels"
     core = build_wheel(ROOT, wheels)
     build_wheel(ROOT / "plugins" / "ollama", wheels)
+    build_wheel(ROOT / "plugins" / "pdf", wheels)  # What it requires cannot be had offline.
     venv = Venv(tmp_path / "venv", installer_env)
     venv.install("--no-compile", core, "pip")
     command = venv.command(scratch_home)
@@ -325,11 +326,13 @@ def test_the_bare_core_installs_what_it_needs(tmp_path, scratch_home, ollama, in
     offline = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull}
     with on_terminal(command, *options, "--no-shell", "--pdf", env=offline) as terminal:
         terminal.answer("Provider", "ollama")
-        terminal.expect("Installing eliza-plugin-ollama")
-        terminal.answer("Address", ollama.url)
+        shown = terminal.expect("Address").splitlines()
+        assert shown[1:] == ["Installing ollama..."]
+        terminal.type(f"{ollama.url}\r")
         terminal.answer("API key")
         terminal.answer("Model [qwen3:8b]")
-        terminal.expect("pdf is left out")  # Its wheel was not built.
+        terminal.expect("Installing pdf...\r\nwarning: pdf is left out")
+        terminal.expect("No matching distribution")
         terminal.expect("eliza chat")
         assert terminal.running.finish() == 0
     assert command.run("chat", "-m", "Hi").stdout == "Hello\n"
