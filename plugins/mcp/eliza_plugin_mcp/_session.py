@@ -7,13 +7,13 @@ from typing import Any, Literal, TypeVar
 
 import anyio
 import httpx2
-from mcp import Client
+from mcp import Client, types
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp.types import ToolListChangedNotification
+from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
 from eliza_core import ActionError, ElizaError, StorageError
@@ -29,6 +29,7 @@ _Way = Literal["newest", "handshake", "sse"]
 """The newest protocol is found by a probe, which kills some old servers and hangs others."""
 
 _STDERR_SHOWN = 1500
+_ANSWER_SECONDS = 30.0
 _RELISTEN_SECONDS = 5.0
 _REFRESH_PAUSE_SECONDS = 0.2
 
@@ -45,6 +46,19 @@ def _in_doubt(problem: str) -> ActionError:
     return ActionError(
         f"{problem}, and the call may or may not have run", remedy="Check before trying it again."
     )
+
+
+async def _answer(
+    request: types.JSONRPCRequest, send: Callable[[SessionMessage], Awaitable[None]]
+) -> None:
+    """Answer a ping, and refuse the rest. The SDK would keep a task for each unread answer."""
+    answer: types.JSONRPCMessage = types.JSONRPCResponse(jsonrpc="2.0", id=request.id, result={})
+    if request.method != "ping":
+        error = types.ErrorData(code=types.METHOD_NOT_FOUND, message="Method not found")
+        answer = types.JSONRPCError(jsonrpc="2.0", id=request.id, error=error)
+    with anyio.move_on_after(_ANSWER_SECONDS):
+        return await send(SessionMessage(answer))
+    raise ElizaError("the server sends requests, and does not read the answers")
 
 
 class Session:
@@ -164,15 +178,18 @@ class Session:
         transport = self._stdio() if self._server.command else self._http(way)
         sink, relayed = anyio.create_memory_object_stream[Any]()
 
-        async def relay(incoming: Any) -> None:
+        async def relay(incoming: Any, outgoing: Any) -> None:
             with sink, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                async for message in incoming:
-                    await sink.send(message)
+                async for each in incoming:
+                    if isinstance(request := getattr(each, "message", None), types.JSONRPCRequest):
+                        await _answer(request, outgoing.send)
+                    else:
+                        await sink.send(each)
             self._lost.set()
 
         with sink, relayed:
             async with transport as (incoming, outgoing), anyio.create_task_group() as tasks:
-                tasks.start_soon(relay, incoming)
+                tasks.start_soon(relay, incoming, outgoing)
                 yield relayed, outgoing
                 tasks.cancel_scope.cancel()
 
@@ -220,7 +237,7 @@ class Session:
             yield streams
 
     async def _hear(self, message: object) -> None:
-        if isinstance(message, ToolListChangedNotification):
+        if isinstance(message, types.ToolListChangedNotification):
             self._stale.set()
 
     async def _listen(self, client: Client) -> None:

@@ -103,8 +103,13 @@ if "exit" in OPTIONS:
 while Path("gate").exists():
     time.sleep(0.02)
 for line in sys.stdin:
-    request = json.loads(line)
+    request = {"method": "response", **json.loads(line)}
     log(**request)
-    if "id" in request:
+    if request.get("params", {}).get("name") == "ask":
+        asked = request["params"]["arguments"]
+        for n in range(asked["times"]):  # Meanwhile it reads nothing.
+            send(id=f"{n:>{asked.get('width', 1)}}", method=asked["method"])
+        log(method="asked")
+    if "id" in request and request["method"] != "response":
         arguments = (request["id"], request["method"], request.get("params") or {})
         threading.Thread(target=answer, args=arguments, daemon=True).start()

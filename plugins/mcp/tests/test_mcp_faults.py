@@ -1,4 +1,4 @@
-"""Twelve faults that MCP hosts keep having. Numbers 6 and 10 need HTTP, and are tested there."""
+"""Faults that MCP hosts keep having. Numbers 6 and 10 need HTTP, and are tested there."""
 
 import base64
 import json
@@ -131,3 +131,27 @@ async def test_12_a_server_that_cannot_take_the_probe_gets_it_once(server, probe
         async with agent(block, state_dir=server.folder / "state") as runtime:
             assert await say(runtime, "/srv_echo") == "echo {}"
     assert len(server.heard("server/discover")) == 1
+
+
+async def test_13_a_ping_is_answered_and_any_other_request_refused(server):
+    model = ScriptedModel(
+        tool_call("srv_ask", method="ping", times=200),
+        tool_call("srv_ask", method="roots/list", times=1),
+        "Done.",
+    )
+    async with agent(server.block(tools=[{"name": "ask"}]), model) as runtime:
+        await runtime.chat("Go")
+        await wait_until(lambda: len(server.heard("response")) == 201)
+    *pongs, refusal = server.heard("response")
+    assert {each["id"]: each["result"] for each in pongs} == {str(n): {} for n in range(200)}
+    assert refusal["error"]["code"] == -32601
+
+
+async def test_14_a_server_that_asks_and_never_reads_is_restarted(server, monkeypatch):
+    monkeypatch.setattr("eliza_plugin_mcp._session._ANSWER_SECONDS", 0.5)
+    model = ScriptedModel(tool_call("srv_ask", method="ping", times=1000, width=2000), "Done.")
+    async with agent(server.block(tools=[{"name": "ask"}]), model) as runtime:
+        await runtime.chat("Go")
+        assert not server.heard("asked")
+        await wait_until(lambda: "does not read the answers" in warnings(runtime))
+        await wait_until(lambda: len(server.heard("start")) == 2)
