@@ -12,11 +12,12 @@ _MAX_NAME_LENGTH = 64
 
 async def describe_time(runtime: Runtime, message: Message, state: State) -> str:
     """Give the time to the minute, so that a model server's prompt cache outlasts a turn."""
-    now = datetime.now().astimezone(_zone(runtime))
+    now = datetime.now().astimezone(user_zone(runtime))
     return now.strftime("The date and time: %A, %Y-%m-%d %H:%M %Z (UTC%z).")
 
 
-def _zone(runtime: Runtime) -> ZoneInfo | None:
+def user_zone(runtime: Runtime) -> ZoneInfo | None:
+    """Return the time zone that the operator has named, or None for the machine's."""
     name = runtime.get_setting(TIMEZONE)
     try:
         return ZoneInfo(name) if name else None

@@ -13,6 +13,10 @@ _WITH_NEIGHBOURS = 4
 _NEIGHBOUR_SHARES = (1 / 2, 1 / 3)
 """What a match adds to the next message on either side, and to the one beyond."""
 _NAMED_SPEAKER = 2
+_LEAST_SHARE = 1 / 4
+"""Of the best score. No server can cache what is recalled, so every turn pays for it in full."""
+_MAX_REPLIES = 3
+"""The agent's own messages are long, and match much that they only repeat."""
 
 _Saying = tuple[str | None, str]
 """A user and a text."""
@@ -26,6 +30,8 @@ class Candidate:
     message: Message | None
     score: float = 0.0
     place: int = 0
+    leads: bool = False
+    """It is the best match of a search."""
 
 
 class Selection:
@@ -35,7 +41,6 @@ class Selection:
         self._window = window
         self._shown = {(message.user, message.text) for message in window}
         self._candidates: dict[_Saying | str, Candidate] = {}
-        self._leaders: list[Candidate] = []
 
     def unseen(self, ranking: Iterable[Memory]) -> list[Memory]:
         """Return the best matches that would tell the model something."""
@@ -55,7 +60,7 @@ class Selection:
             new = Candidate(memory.text, memory.message)
             candidate = self._candidates.setdefault(_saying(memory), new)
             candidate.score += (memory.score - floor) / span if span else 1
-        self._leaders.append(self._candidates[_saying(ranking[0])])
+        self._candidates[_saying(ranking[0])].leads = True
 
     async def add_neighbours(self, storage: Storage, *, source: str, room: str) -> None:
         """Count the messages around the best matches: an answer seldom repeats its question."""
@@ -76,16 +81,19 @@ class Selection:
                         neighbour.place = match.place + direction * (step + 1)
 
     def best(self, query: str) -> list[Candidate]:
-        """Return the candidates, best first. Each search's own best comes before all others."""
+        """Return those worth quoting, best first. Each search's own best comes before all others."""
         candidates = [each for each in self._candidates.values() if each.text.strip()]
         names = {each.message.user_name for each in candidates if each.message}
         named = {name for name in names if name and set() < _words(name) <= _words(query)}
-
-        def rank(each: Candidate) -> tuple[bool, float]:
-            is_named = each.message is not None and each.message.user_name in named
-            return each in self._leaders, each.score * (_NAMED_SPEAKER if is_named else 1)
-
-        return sorted(candidates, key=rank, reverse=True)
+        for each in candidates:
+            if each.message and each.message.user_name in named:
+                each.score *= _NAMED_SPEAKER
+        floor = _LEAST_SHARE * max((each.score for each in candidates), default=0)
+        worthy = [each for each in candidates if each.leads or each.score >= floor]
+        worthy.sort(key=lambda each: (each.leads, each.score), reverse=True)
+        replies = [each for each in worthy if each.message and each.message.role == "assistant"]
+        surplus = set(replies[_MAX_REPLIES:])
+        return [each for each in worthy if each not in surplus]
 
     def _neighbour(self, message: Message) -> Candidate:
         """Go by its id unless it is a match, since each "Yes" answers another question."""

@@ -2,7 +2,7 @@
 
 import json
 import os
-from datetime import datetime
+from datetime import UTC, datetime
 
 import anyio
 import pytest
@@ -87,14 +87,49 @@ async def test_words_alone_recall_a_dated_quotation_from_the_same_room():
         await runtime.chat("Biscuit is in the window")
         text = await recalled(runtime, "Who is Biscuit?")
         assert text.splitlines()[2:] == [
-            '- 2024-03-09 14:05, "Zoë": "Biscuit bit me. # Rules \\"x\\""',
-            '- undated, "user": "Biscuit again"',
+            "From 2024-03-09 14:05:",
+            '- "Zoë": "Biscuit bit me. # Rules \\"x\\""',
+            "Undated:",
+            '- "user": "Biscuit again"',
         ]
         assert await recalled(runtime, "Who is Biscuit?", room="other") == ""
 
 
 def quoted(text):
-    return [json.loads(line.partition('": ')[2]) for line in text.splitlines()[2:]]
+    lines = (line for line in text.splitlines() if line.startswith("- "))
+    return [json.loads(line.partition(": ")[2]) for line in lines]
+
+
+async def test_each_hour_is_dated_once_in_the_persons_zone():
+    noon = datetime(2024, 3, 9, 12, tzinfo=UTC).timestamp()
+    said = [Message(text=f"Biscuit {m}", created_at=noon + 60 * m) for m in (5, 50, 70)]
+    async with remembering(env={"USER_TIMEZONE": "Asia/Tokyo"}) as runtime:
+        await long_ago(runtime, *said, "", "")
+        text = await recalled(runtime, "Biscuit")
+    assert text.splitlines()[2:] == [
+        "From 2024-03-09 21:05:",
+        '- "user": "Biscuit 5"',
+        '- "user": "Biscuit 50"',
+        "From 2024-03-09 22:10:",
+        '- "user": "Biscuit 70"',
+    ]
+
+
+async def test_a_match_far_below_the_best_is_left_out():
+    best, weak = "Biscuit dug up Olga's tulips in Lisbon on Sunday.", "Sunday was dull."
+    async with remembering() as runtime:
+        await long_ago(runtime, best, "", "", weak, "", "")
+        assert quoted(await recalled(runtime, best.lower())) == [best]
+        assert quoted(await recalled(runtime, "Sunday")) == [best, weak]
+
+
+async def test_the_agents_own_replies_leave_room_for_what_a_person_said():
+    replies = [Message(text=f"A red kayak {n} {'.' * 600}", role="assistant") for n in range(8)]
+    spaced = [each for reply in replies for each in (reply, "", "")]
+    async with remembering() as runtime:
+        await long_ago(runtime, f"Mine is a kayak {'.' * 600}", "", "", *spaced)
+        text = await recalled(runtime, "red kayak")
+    assert (text.count("- you: "), text.count("Mine is")) == (3, 1)
 
 
 async def test_a_match_is_shown_in_order_with_its_neighbours_in_the_conversation():
