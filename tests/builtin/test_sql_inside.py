@@ -219,6 +219,16 @@ async def test_deleting_a_message_deletes_all_that_was_made_of_it(table):
         assert await nearest(storage, "walrus") == await found(storage, "walrus") == []
 
 
+async def test_small_batches_leave_few_segments_for_a_search_to_read():
+    async with opened(None) as storage:
+        for number in range(15):
+            await say(storage, [f"kettle {number}"])
+            found = await storage.search_text("kettle", **HERE, limit=20)
+        [(segments,)] = await sql(storage, "SELECT count(DISTINCT segid) FROM memory_words_idx")
+    assert len(found) == 15
+    assert segments <= 6
+
+
 async def test_a_backlog_is_indexed_off_the_loop_and_not_read_again():
     threads = set()
 

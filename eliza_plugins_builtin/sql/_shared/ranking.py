@@ -70,8 +70,8 @@ class Ranking:
                 sums.update(again)
         if not sums:
             return {}
-        # The sort is stable, so the newest of equals come first.
-        finalists = sorted(sorted(sums, reverse=True), key=sums.__getitem__, reverse=True)
+        # The sort is stable, so of those with the same words the newest come first.
+        finalists = sorted(sums, key=sums.__getitem__, reverse=True)
         # A very long text has most words, and is about few of them.
         scores = [
             (sums[key] / (1 + math.log1p(length / 20) / 4), key)

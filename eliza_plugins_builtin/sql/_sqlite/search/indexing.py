@@ -6,9 +6,9 @@ It is put off until somebody searches, so that storing a message stays one small
 from collections import defaultdict
 from collections.abc import Iterator
 from sqlite3 import Connection
+from typing import NamedTuple
 
 import anyio.lowlevel
-from attrs import frozen
 
 from ..._shared.rows import CONVERSATION, searchable_text
 from ..._shared.words import words
@@ -21,8 +21,7 @@ _QUICK_ROWS = 16
 _QUICK_BYTES = 8 * 1024
 
 
-@frozen
-class _Source:
+class _Source(NamedTuple):
     """A table whose rows become memories, the column of `memories` for it, and how to read it."""
 
     table: str
@@ -51,6 +50,9 @@ _BEHIND = """SELECT EXISTS (
     AND room = (SELECT key FROM rooms WHERE agent = ? AND source = ? AND id = ?) LIMIT 1 OFFSET ?
 ) OR EXISTS (SELECT 1 FROM collection_texts WHERE sequence > (SELECT collection_texts FROM indexed))
 """
+# Each batch adds a segment, in which every later search looks for every word. Left to itself,
+# FTS5 lets fifteen small ones gather. This writes at most so many pages.
+_MERGE = "INSERT INTO memory_words (memory_words, rank) VALUES ('merge', 8)"
 
 _Owner = tuple[str, int | None]
 """An agent and one of its rooms, or None for its collections."""
@@ -101,6 +103,7 @@ def _index(source: _Source, connection: Connection) -> bool:
         _shelve(source, owner, entries, connection)
     if rows:
         connection.execute(f"UPDATE indexed SET {source.table} = ?", (last,))
+        connection.execute(_MERGE)
     return is_full
 
 

@@ -1,6 +1,7 @@
 """What an agent can search for: the messages of a room, and its collections."""
 
 import heapq
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -28,8 +29,9 @@ _QUICK_MEMORIES = 64
 _QUICK_MATCHES = 4000
 """About a millisecond of work, of which the trip to a thread would add a third."""
 
-_MEMORY = """SELECT message, (SELECT text FROM collection_texts WHERE sequence = collection_text)
-    FROM memories WHERE key = ?"""
+_MEMORIES = """SELECT memories.key, message,
+    (SELECT text FROM collection_texts WHERE sequence = collection_text)
+    FROM json_each(?) CROSS JOIN memories ON memories.key = value"""
 _PLACE = """SELECT room, sequence FROM messages
     WHERE room = (SELECT key FROM rooms WHERE agent = ? AND source = ? AND id = ?) AND id = ?"""
 _BESIDE = f"SELECT sequence FROM messages WHERE room = ? AND role IN {CONVERSATION} AND sequence"
@@ -74,7 +76,7 @@ class Memories:
         def find(connection: Connection) -> list[Memory]:
             with self._reading(connection):
                 best = self._ranking.best(telling, shelves, limit, partial(lengths, connection))
-                return [self._memory(key, score, connection) for key, score in best.items()]
+                return self._load(best, connection)
 
         matches = self._ranking.most_matches(telling, shelves)
         return await self._database.read(
@@ -92,7 +94,7 @@ class Memories:
                 for shelf in shelves_of(place, connection):
                     cosines |= self._index.score(vector, model, shelf.key, limit, connection)
                 best = heapq.nlargest(limit, zip(cosines.values(), cosines, strict=True))
-                return [self._memory(key, cosine, connection) for cosine, key in best]
+                return self._load({key: cosine for cosine, key in best}, connection)
 
         return await self._database.read(find, slow=True)
 
@@ -120,8 +122,8 @@ class Memories:
 
         def find(connection: Connection) -> list[Memory]:
             with self._reading(connection):
-                keys = connection.execute(_UNEMBEDDED, values).fetchall()
-                return [self._memory(key, 0.0, connection) for (key,) in keys]
+                keys = connection.execute(_UNEMBEDDED, values)
+                return self._load({key: 0.0 for (key,) in keys}, connection)
 
         await catch_up(self._database)
         return await self._database.read(find, slow=limit > _QUICK_MEMORIES)
@@ -142,12 +144,13 @@ class Memories:
                 self._loaded.clear()
             yield
 
-    def _memory(self, key: int, score: float, connection: Connection) -> Memory:
-        sequence, text = connection.execute(_MEMORY, (key,)).fetchone()
-        if sequence is None:
-            return Memory(key=str(key), text=text, score=score)
-        message, text = self._loaded.get(sequence, connection)
-        return Memory(key=str(key), text=text, message=message, score=score)
+    def _load(self, scores: Mapping[int, float], connection: Connection) -> list[Memory]:
+        """Return the memories of these keys, in their order."""
+        memories = []
+        for key, sequence, known in connection.execute(_MEMORIES, (json.dumps(list(scores)),)):
+            message, text = self._loaded.get(sequence, connection) if sequence else (None, known)
+            memories.append(Memory(key=str(key), text=text, message=message, score=scores[key]))
+        return memories
 
     def _set_collection(self, name: str, texts: Sequence[str], connection: Connection) -> None:
         place = (self._agent, name)

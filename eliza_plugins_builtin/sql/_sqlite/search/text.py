@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 
-from attrs import frozen
-
 from .indexing import SHELF_BITS
 
 _SHELVES = """SELECT key, issued FROM shelves WHERE agent = ?1 AND room IS NULL UNION ALL
@@ -20,13 +18,13 @@ _LENGTHS = (
 )
 
 
-@frozen
 class SqliteShelf:
     """A `Shelf` whose memories are a range of keys."""
 
-    key: int
-    size: int
-    _connection: Connection
+    def __init__(self, key: int, size: int, connection: Connection) -> None:
+        self.key = key
+        self.size = size
+        self._connection = connection
 
     def having(self, words: Sequence[str], limit: int, also: str | None = None) -> list[list[int]]:
         bounds = (self._end - self.size, self._end, limit)
