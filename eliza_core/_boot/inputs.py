@@ -5,8 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-
-from attrs import frozen
+from typing import NamedTuple
 
 from .._config.character.from_config import build_character_from_config
 from .._config.character.reading import load_character
@@ -24,8 +23,7 @@ from .character_plugins import granted
 StrPath = str | os.PathLike[str]
 
 
-@frozen(kw_only=True)
-class BootInputs:
+class BootInputs(NamedTuple):
     """All that can be known before any plugin is looked at."""
 
     config: ConfigFile

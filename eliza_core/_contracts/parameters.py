@@ -10,9 +10,7 @@ from enum import Enum
 from functools import partial
 from pathlib import PurePath
 from types import SimpleNamespace
-from typing import Annotated, Any
-
-from attrs import frozen
+from typing import Annotated, Any, NamedTuple
 
 from .json_types.constraints import comes_from
 from .json_types.forms import Form, record_form
@@ -25,8 +23,7 @@ _ARGS_SECTION = re.compile(r"^( *)Args: *\n((?:\1 +\S.*\n| *\n)*)", re.MULTILINE
 _ARGS_ENTRY = re.compile(r"^( +)(\w+)(?: *\(.*?\))?:(.*\n(?:\1 +\S.*\n| *\n)*)", re.MULTILINE)
 
 
-@frozen(kw_only=True)
-class Parameters:
+class Parameters(NamedTuple):
     """The JSON Schema of a handler's arguments, their forms, and what cannot be expressed.
 
     `reserved` names are already filled, so that not even `**kwargs` may be given them.

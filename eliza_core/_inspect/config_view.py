@@ -91,7 +91,7 @@ class View:
         key = self._keys.get(value.source.key) if value.source.layer is Layer.FILE else None
         source = value.source if value.key == resolved.key else value.origin
         if key:
-            source = evolve(source, file=self._files(key))
+            source = source._replace(file=self._files(key))
         secret = value.secret or (key and self._is_secret(key))
         return Given(
             value=_HIDDEN if secret else self._text(value.text), source=self._text(str(source))

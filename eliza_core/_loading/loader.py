@@ -9,8 +9,9 @@ from functools import cached_property
 from importlib import invalidate_caches
 from itertools import chain
 from types import ModuleType
+from typing import NamedTuple
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from .._config.settings.cascade import Cascade
 from .._contracts.catalog import CLOUD_PLUGIN, plugin_id
@@ -32,8 +33,7 @@ from .select.precedence import RankedCandidates, label, rankings
 from .select.wishes import CharacterWish, Wish, decide, denials, is_system_variable
 
 
-@frozen(kw_only=True)
-class _Findings:
+class _Findings(NamedTuple):
     candidates: Sequence[Candidate]
     rankings: Mapping[str, RankedCandidates]
     wishes: Sequence[Wish]

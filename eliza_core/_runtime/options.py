@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from attrs import frozen
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._config.file.config import ConfigFile
 from .._config.settings.cascade import Cascade
@@ -26,8 +24,7 @@ if TYPE_CHECKING:
     from .._loading.loader import Loader
 
 
-@frozen(kw_only=True)
-class RuntimeOptions:
+class RuntimeOptions(NamedTuple):
     """What `AgentRuntime` and `create_runtime` both reduce their arguments to.
 
     An option that is None is read from the cascade. `notices` are logged at the start. `loader`
@@ -60,8 +57,7 @@ class RuntimeOptions:
         return (self.cascade.get(SANDBOX_MODE) or "off").strip().lower() != "off"
 
 
-@frozen(kw_only=True)
-class TurnOptions:
+class TurnOptions(NamedTuple):
     action_planning: bool
     conversation_length: int
     max_action_steps: int

@@ -7,8 +7,7 @@ skills nothing is left, and the parser is never imported.
 
 import re
 import textwrap
-
-from attrs import frozen
+from typing import NamedTuple
 
 from ._files import SkillError
 
@@ -35,8 +34,7 @@ _YAML_VALUE = re.compile(
 _TRIPS_YAML = re.compile(r""":(\s|$)|\s#|^[\[\]{}"'*&!|>%@`#,]|^[-?]\s""")
 
 
-@frozen(kw_only=True)
-class Document:
+class Document(NamedTuple):
     name: str
     description: str
     metadata: object

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-
-from attrs import frozen
+from typing import NamedTuple
 
 from eliza_core import EmbeddingRequest, ModelError, ModelType, Runtime, Setting, plugin_id
 
@@ -16,8 +15,7 @@ EMBEDDER = Setting(
 _MAX_CHARACTERS = 2000
 
 
-@frozen
-class Space:
+class Space(NamedTuple):
     """What vectors must have in common to be compared."""
 
     model: str
@@ -27,8 +25,7 @@ class Space:
         return f"{self.model} ({self.width} wide)"
 
 
-@frozen(kw_only=True)
-class Choice:
+class Choice(NamedTuple):
     """The `plugin` that may embed, or else the `reason` that none may, and a `remedy`.
 
     It `is_warning` if the operator seems to want an embedder, or has one that goes unused.

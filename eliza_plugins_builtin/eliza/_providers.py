@@ -1,7 +1,6 @@
 """When and where a turn takes place."""
 
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from datetime import datetime, tzinfo
 
 from eliza_core import Message, Runtime, Service, Setting, State
 
@@ -16,11 +15,14 @@ async def describe_time(runtime: Runtime, message: Message, state: State) -> str
     return now.strftime("The date and time: %A, %Y-%m-%d %H:%M %Z (UTC%z).")
 
 
-def user_zone(runtime: Runtime) -> ZoneInfo | None:
+def user_zone(runtime: Runtime) -> tzinfo | None:
     """Return the time zone that the operator has named, or None for the machine's."""
-    name = runtime.get_setting(TIMEZONE)
+    if not (name := runtime.get_setting(TIMEZONE)):
+        return None
+    from zoneinfo import ZoneInfo
+
     try:
-        return ZoneInfo(name) if name else None
+        return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         runtime.set_warning(
             "time zone",

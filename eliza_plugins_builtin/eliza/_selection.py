@@ -81,7 +81,7 @@ class Selection:
                         neighbour.place = match.place + direction * (step + 1)
 
     def best(self, query: str) -> list[Candidate]:
-        """Return those worth quoting, best first. Each search's own best comes before all others."""
+        """Return those worth quoting, best first. Each search's own best comes before the rest."""
         candidates = [each for each in self._candidates.values() if each.text.strip()]
         names = {each.message.user_name for each in candidates if each.message}
         named = {name for name in names if name and set() < _words(name) <= _words(query)}

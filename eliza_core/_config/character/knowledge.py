@@ -12,14 +12,11 @@ from ..file.locations import absolute_path
 
 _SUBFOLDER = "knowledge"
 """Where upstream looks for a character's files."""
-_PATH = re.compile(
-    r"""
+_PATH = r"""(?ix)
       (~|\.\.?|[a-z]:)[/\\].*
     | [/\\]\S*[/\\]\S*
     | (?!\S*://)\S+(\.(md|mdx|markdown|txt|text|rst|pdf|docx?|html?|csv|jsonl?|ya?ml)|[/\\])
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
+"""
 _NAME_OF_A_FILE = re.compile(r".{1,200}\.\w{1,8}|\S+/\S+")
 _MAX_QUOTED = 100
 
@@ -55,7 +52,7 @@ def _item(entry: Any, locate: Callable[[str], Path]) -> str | Path:
 
 
 def _fact_or_path(text: str, locate: Callable[[str], Path]) -> str | Path:
-    if _PATH.fullmatch(text):
+    if re.fullmatch(_PATH, text):
         return locate(text)
     try:
         # "tea notes.md" and "I know Node.js" differ only in whether there is such a file.

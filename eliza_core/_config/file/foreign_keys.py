@@ -14,16 +14,13 @@ In a pattern `*` is any name, and `a|b` is either. A pattern may start with:
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
-
-from attrs import field, frozen
+from typing import Any, NamedTuple
 
 from ..._contracts.catalog import CHANNELS, CLOUD_FLAG
 from ..._contracts.core_settings import REASONING_EFFORTS
 
 
-@frozen
-class Obeyed:
+class Obeyed(NamedTuple):
     """A key that gives `setting`, in which `{}` is the provider's or the connector's prefix.
 
     `read` returns the setting's value, or None if the key's value gives none. A key that `closes`
@@ -33,7 +30,7 @@ class Obeyed:
     pattern: str
     setting: str
     read: Callable[[Any], object] = lambda value: value
-    closes: bool = field(default=False, kw_only=True)
+    closes: bool = False
 
 
 def is_in_use(value: object) -> bool:
@@ -41,13 +38,12 @@ def is_in_use(value: object) -> bool:
     return not is_off and value not in ("", [], {})
 
 
-@frozen
-class Ignored:
+class Ignored(NamedTuple):
     """Keys, separated by spaces, that share one warning. `advice` says what to write instead."""
 
     patterns: str
     advice: str
-    when: Callable[[Any], bool] = field(default=is_in_use, kw_only=True)
+    when: Callable[[Any], bool] = is_in_use
 
 
 def _words(meanings: Mapping[str, object]) -> Callable[[Any], object]:

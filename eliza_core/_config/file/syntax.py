@@ -5,14 +5,11 @@ from collections.abc import Iterator
 
 from attrs import define, field
 
-_TOKEN = re.compile(
-    r"""
+_TOKEN = r"""(?sx)
       (?P<comment> //[^\r\n\u2028\u2029]* | /\*.*?\*/ )
     | (?P<word> "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' | [^\s\ufeff{}\[\]:,"'/]+ )
     | [{}\[\]:,]
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+"""
 
 
 @define(kw_only=True)
@@ -32,7 +29,7 @@ class Node:
 
 def tokens(text: str) -> Iterator[re.Match[str]]:
     """Yield all but the space. A key or a plain value matches the group `word`."""
-    return _TOKEN.finditer(text)
+    return re.finditer(_TOKEN, text)
 
 
 def outline(text: str) -> Node | None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path, PurePath
-from typing import Any, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar, overload
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from ..._contracts.catalog import plugin_id
 from ..._contracts.character import Character
@@ -28,8 +28,7 @@ _BUNDLED_SKILLS = Path(__file__).parents[3] / "eliza_plugins_builtin" / "agent_s
 _MAX_QUOTED = 60
 
 
-@frozen(kw_only=True)
-class _Layers:
+class _Layers(NamedTuple):
     """One reading of every source."""
 
     env: _Layer
@@ -108,7 +107,7 @@ class Cascade:
 
     def adopt(self, plugin: str, newer: "Cascade") -> None:
         """Let `plugin` alone read from a newer snapshot. The others keep what they started with."""
-        layers = evolve(newer._layers, character=self._layers.character)
+        layers = newer._layers._replace(character=self._layers.character)
         self._adopted = self._adopted | {plugin: layers}
         for key in tuple(self._secret_keys):
             self._mark_secret(key, [layers])
@@ -228,7 +227,7 @@ class Cascade:
             owners.append((None, setting))
         owners.sort(key=lambda owner: (owner[1] != setting, owner[0] != plugin))
         for owner, declaration in owners:
-            if (value := _default(declaration, owner)).text:
+            if declaration.default is not None and (value := _default(declaration, owner)).text:
                 yield value
 
     def _layer(self, values: Iterable[Value]) -> _Layer:

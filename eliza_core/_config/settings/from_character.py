@@ -13,8 +13,8 @@ from .values import Layer, Source, Value, make_value
 
 _RESERVED_PREFIXES = ("ELIZA_", "ELIZAOS_CLOUD_", "LOCAL_EMBEDDING_", "LD_", "DYLD_", "PYTHON")
 _RESERVED_SUFFIXES = ("_DRY_RUN", "_MAX_POSTS_PER_DAY")
-_RESERVED_WORD = re.compile(
-    r"""(^|_)(
+# Compiled at their first use, which most starts never reach.
+_RESERVED_WORD = r"""(?x)(^|_)(
         # Where requests go
         [A-Z]*(URL|HOST|SERVER|ENDPOINT|PROXY)|URI|HOSTNAME|DOMAIN|BASE|RELAY|WEBHOOK|DSN|REGION
       | HEADER|SSL|TLS|CERT|CA|VERIFY|INSECURE
@@ -27,12 +27,10 @@ _RESERVED_WORD = re.compile(
       | TRUST(ED)?|SANDBOX|UNSAFE|GUEST|CONFIRM|APPROVE|APPROVAL
         # Code
       | COMMAND|CMD|EXEC|EXECUTABLE|BIN|BINARY|SHELL|SCRIPT|PLUGIN|MODULE|REPO|MCP
-    )S?[0-9]*(_|$)""",
-    re.VERBOSE,
-)
-_ACCESS_WORD = re.compile(r"(^|_)(ACCESS|AUTH)(_|$)")
-_URL = re.compile(r"""(^\s*|[,"])[a-z][a-z0-9+.-]{0,30}://""", re.IGNORECASE)
-_PATH = re.compile(r"\s*(~[/\\]|\.\.?[/\\]|/[^/\s]+/|[A-Za-z]:[/\\]|\\\\)")
+    )S?[0-9]*(_|$)"""
+_ACCESS_WORD = r"(^|_)(ACCESS|AUTH)(_|$)"
+_URL = r"""(?i)(^\s*|[,"])[a-z][a-z0-9+.-]{0,30}://"""
+_PATH = r"\s*(~[/\\]|\.\.?[/\\]|/[^/\s]+/|[A-Za-z]:[/\\]|\\\\)"
 
 
 def character_values(character: Character) -> Iterator[Value]:
@@ -51,7 +49,7 @@ def character_values(character: Character) -> Iterator[Value]:
 
 def is_reserved_name(name: str) -> bool:
     """Tell whether a setting or a plugin is named after addresses, files, access or code."""
-    return bool(_RESERVED_WORD.search(setting_name(name)))
+    return bool(re.search(_RESERVED_WORD, setting_name(name)))
 
 
 def is_reserved(value: Value) -> bool:
@@ -61,7 +59,9 @@ def is_reserved(value: Value) -> bool:
         return True
     if is_reserved_name(name):
         return True
-    if name == "LOG_LEVEL" or _URL.search(value.text):  # "silent" would hide our warnings.
+    if name == "LOG_LEVEL" or re.search(_URL, value.text):  # "silent" would hide our warnings.
         return True
     # An ACCESS_TOKEN is the character's own credential, and base64 can look like a path.
-    return not is_secret_name(name) and bool(_ACCESS_WORD.search(name) or _PATH.match(value.text))
+    return not is_secret_name(name) and bool(
+        re.search(_ACCESS_WORD, name) or re.match(_PATH, value.text)
+    )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from enum import Enum
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import evolve, field, frozen
 
@@ -34,8 +34,7 @@ class Layer(Enum):
     LEARNED = "learned at run time"
 
 
-@frozen
-class Source:
+class Source(NamedTuple):
     """`key` is the place within the `file` or the character. `plugin` gave or learned the value."""
 
     layer: Layer
@@ -69,7 +68,7 @@ class Value:
     @property
     def origin(self) -> Source:
         """The one place where it was written, which can feed several keys."""
-        return self.source if self.source.key else evolve(self.source, key=self.key)
+        return self.source if self.source.key else self.source._replace(key=self.key)
 
     def as_secret(self) -> "Value":
         """Judge the value as a credential. Space around one is an accident of pasting."""

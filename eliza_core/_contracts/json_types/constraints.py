@@ -3,9 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from typing import Any
-
-from attrs import frozen
+from typing import Any, NamedTuple
 
 from .faults import LIMITS
 
@@ -39,8 +37,7 @@ _BOUNDS: Mapping[str, tuple[Callable[[Any, Any], object], Mapping[str, str]]] = 
 _ORDERINGS = ("ge", "le", "gt", "lt")
 
 
-@frozen
-class Constraint:
+class Constraint(NamedTuple):
     """A test of the converted value, and the schema keywords that say the same, if any do."""
 
     expected: str

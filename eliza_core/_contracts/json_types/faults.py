@@ -3,9 +3,7 @@
 import json
 import reprlib
 from collections.abc import Iterable, Mapping
-from typing import Any
-
-from attrs import frozen
+from typing import Any, NamedTuple
 
 Steps = tuple[str | int, ...]
 
@@ -36,8 +34,7 @@ _MAX_FAULTS_SHOWN = 20
 _MAX_FAULT_LENGTH = 1000
 
 
-@frozen
-class Fault:
+class Fault(NamedTuple):
     """A problem, worded to follow the path of the part that has it."""
 
     path: Steps

@@ -81,7 +81,7 @@ def convert_each(parts: Iterable[tuple[Any, Form, Any]]) -> dict[Any, Any]:
         try:
             converted[key] = form.convert(value)
         except MisfitError as error:
-            faults += (evolve(fault, path=(key, *fault.path)) for fault in error.faults)
+            faults += (fault._replace(path=(key, *fault.path)) for fault in error.faults)
     if faults:
         raise MisfitError(*faults)
     return converted

@@ -3,15 +3,14 @@
 import dataclasses
 import inspect
 import typing
-from typing import Annotated, Any, NotRequired, Required
+from typing import Annotated, Any, NamedTuple, NotRequired, Required
 
 import attrs
 
 from .constraints import is_pydantic_field
 
 
-@attrs.frozen
-class Member:
+class Member(NamedTuple):
     name: str
     annotation: Any
     required: bool

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from types import FunctionType, ModuleType
-
-from attrs import frozen
+from typing import NamedTuple
 
 from ..._contracts import catalog as ids
 from ..._contracts.components import Action, Evaluator, Provider, Route, Service
@@ -24,8 +23,7 @@ _ITSELF = ""
 _Shape = Callable[[object], bool]
 
 
-@frozen
-class Export:
+class Export(NamedTuple):
     """What was found, at which `step` (1 to 6), under which `name` (empty for the module)."""
 
     value: object

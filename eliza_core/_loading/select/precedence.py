@@ -1,8 +1,7 @@
 """Which of several candidates for one id is loaded."""
 
 from collections.abc import Iterable
-
-from attrs import frozen
+from typing import NamedTuple
 
 from ..._config.file.config import ConfigFile
 from ..._contracts.catalog import CORE_DISTRIBUTION, CORE_PLUGINS, plugin_id
@@ -16,8 +15,7 @@ _ORDER = (
 )
 
 
-@frozen(kw_only=True)
-class RankedCandidates:
+class RankedCandidates(NamedTuple):
     """The candidates for one id. Without a `fault`, there is exactly one leader."""
 
     leaders: tuple[Candidate, ...]

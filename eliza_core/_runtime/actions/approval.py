@@ -65,13 +65,13 @@ class Pending:
         return cls(**stored)
 
 
-@frozen
 class Approvals:
     """The requests of one room. `patterns` name the actions that the operator wants approved."""
 
-    _store: RoomStore
-    _history: History
-    _patterns: Sequence[str]
+    def __init__(self, store: RoomStore, history: History, patterns: Sequence[str]) -> None:
+        self._store = store
+        self._history = history
+        self._patterns = patterns
 
     def operator_wants(self, slot: Slot, action: str) -> bool:
         """A pattern covers an action under its own name and under `<plugin>_<name>`."""

@@ -3,8 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-
-from attrs import frozen
+from typing import NamedTuple
 
 from ..._contracts.components import Action
 from ..._validation.arguments import ArgumentError, takes_other_names
@@ -30,8 +29,7 @@ _HEAD_WORDS = 500
 _TAIL_CHARACTERS = 4000
 
 
-@frozen
-class _Word:
+class _Word(NamedTuple):
     """A bare word, a quoted phrase or a `key=value`, and where it stands in the message."""
 
     key: str | None

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from attrs import define, evolve, field
+from attrs import evolve
 
 from ..._contracts.character import Character
 from ..._contracts.components import ActionResult
@@ -22,14 +22,14 @@ _KEPT_CHARACTERS = 4_000
 _UNKNOWN = "It was interrupted, and its outcome is unknown."
 
 
-@define
 class Journal:
     """Stores the calls of the turn of `message`."""
 
-    _history: History
-    _message: Message
-    _author: Character
-    has_calls: bool = field(default=False, init=False)
+    def __init__(self, history: History, message: Message, author: Character) -> None:
+        self._history = history
+        self._message = message
+        self._author = author
+        self.has_calls = False
 
     async def begin(self, call: ToolCall, *, is_owner: bool, asked: bool = False) -> Message:
         """`is_owner` says with whose rights it runs, and `asked` that it only waits for that."""
@@ -87,7 +87,10 @@ def with_calls(
     for entry in calls:
         by_turn[entry.reply_to].append(entry)
     for message in window:
-        said, entries = as_chat_message(message), by_turn.get(message.id, ())
+        said = as_chat_message(message)
+        if not (entries := by_turn.get(message.id)):
+            yield said
+            continue
         notes = [_as_text(entry) for entry in entries if entry.text not in tools]
         yield evolve(said, text="\n".join([said.text, *notes])) if notes else said
         for entry in entries:

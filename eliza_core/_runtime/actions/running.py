@@ -306,11 +306,11 @@ class TurnActions:
         return ActionContext(runtime=slot.runtime, message=self._message, state=self._state)
 
 
-@define
 class _ForLog:
     """Arguments on one line, without those that are named like secrets. Written only if logged."""
 
-    _arguments: Any
+    def __init__(self, arguments: Any) -> None:
+        self._arguments = arguments
 
     def __str__(self) -> str:
         return json.dumps(self._hide(self._arguments))

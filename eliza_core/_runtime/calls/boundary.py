@@ -8,10 +8,9 @@ import traceback
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import anyio
-from attrs import frozen
 
 from ..._config.settings.cascade import Cascade
 from ..._config.settings.core import core_value
@@ -54,8 +53,7 @@ _PERMANENT = (
 )
 
 
-@frozen
-class CallSite:
+class CallSite(NamedTuple):
     """Names a piece of plugin code and the setting that limits its time.
 
     A `quiet` site's failures are not logged, because its caller reports them. `timeout` is the

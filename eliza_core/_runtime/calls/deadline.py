@@ -2,14 +2,11 @@
 
 from contextvars import ContextVar
 
-from attrs import define
 
-
-@define(eq=False)
 class Deadline:
-    is_running: bool = True
+    is_running = True
     """Its call has not ended, and still has time."""
-    was_missed: bool = False
+    was_missed = False
 
 
 current_deadline: ContextVar[Deadline | None] = ContextVar("eliza_deadline", default=None)

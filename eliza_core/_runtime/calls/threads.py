@@ -13,7 +13,6 @@ from queue import SimpleQueue
 from typing import Any
 
 import anyio
-from attrs import define, field
 
 from ..._contracts.errors import PluginError
 from .tasks import thread_safe_scheduler
@@ -25,14 +24,12 @@ _MAX_STUCK = 32
 _in_worker = contextvars.ContextVar("eliza_in_worker", default=False)
 
 
-@define(eq=False)
 class ThreadShare:
     """One plugin's use of the pool: the calls that never returned, and a limit for each kind."""
 
-    stuck: int = 0
-    kinds: dict[str, anyio.Semaphore] = field(
-        factory=lambda: defaultdict(partial(anyio.Semaphore, _MAX_BUSY))
-    )
+    def __init__(self) -> None:
+        self.stuck = 0
+        self.kinds: dict[str, anyio.Semaphore] = defaultdict(partial(anyio.Semaphore, _MAX_BUSY))
 
 
 def in_worker() -> bool:
@@ -40,16 +37,16 @@ def in_worker() -> bool:
     return _in_worker.get()
 
 
-@define(eq=False)
 class _Job:
-    owner: ThreadShare
-    function: Callable[[], object]
-    context: contextvars.Context = field(factory=contextvars.copy_context)
-    call_soon: Callable[..., object] = field(factory=thread_safe_scheduler)
-    done: anyio.Event = field(factory=anyio.Event)
-    value: object = None
-    error: BaseException | None = None
-    abandoned: bool = False
+    def __init__(self, owner: ThreadShare, function: Callable[[], object]) -> None:
+        self.owner = owner
+        self.function = function
+        self.context = contextvars.copy_context()
+        self.call_soon = thread_safe_scheduler()
+        self.done = anyio.Event()
+        self.value: object = None
+        self.error: BaseException | None = None
+        self.abandoned = False
 
 
 class _Worker(threading.Thread):

@@ -90,7 +90,7 @@ class History:
         """Take the storage that `slot` offers. Raises `CallError`."""
         assert slot.plugin.storage is not None
         site = self._site = CallSite(slot, "storage", "", PLUGIN_TIMEOUT, quiet=True)
-        opening = evolve(site, name="open")
+        opening = site._replace(name="open")
         call = self._boundary.call
         storage = await call(site, slot.plugin.storage, slot.runtime, convert=_as_storage)
         self._to_close = storage  # Also if opening it fails, or is cancelled halfway.
@@ -228,7 +228,7 @@ class History:
 
     def _failed(self, name: str, began: float, error: BaseException | None) -> StorageError:
         """Note in the plugin's report that the method `name` raised `error`, or ran late."""
-        site, failure = evolve(self._site, name=name), self._boundary.failure(self._site, error)
+        site, failure = self._site._replace(name=name), self._boundary.failure(self._site, error)
         span = site.span(began, time.time() - began, failure.cause)
         site.slot.set_warning(str(site), str(failure), log=False, call=span)
         raised = StorageError(f"plugin {site.slot.id}: {failure.problem}", remedy=failure.remedy)

@@ -1,12 +1,10 @@
 """The order that dependencies impose."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from attrs import frozen
 
-
-@frozen
-class Ordering:
+class Ordering(NamedTuple):
     """Ids with each after its dependencies, and for each id on a cycle, that cycle."""
 
     order: list[str]

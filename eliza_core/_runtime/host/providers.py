@@ -1,5 +1,7 @@
 """Composing a message's state from the providers."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any

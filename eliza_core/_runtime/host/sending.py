@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from logging import Logger
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from ..._contracts.catalog import SOURCES_WITHOUT_CONNECTOR
 from ..._contracts.files import dump_file, load_file
@@ -19,12 +19,12 @@ _MAX_KEPT = 200
 """How many of a room's messages keep their files' bytes, however small those are."""
 
 
-@frozen
 class Sending:
-    _history: History
-    _items: Items
-    _registry: Registry
-    _logger: Logger
+    def __init__(self, history: History, items: Items, registry: Registry, logger: Logger) -> None:
+        self._history = history
+        self._items = items
+        self._registry = registry
+        self._logger = logger
 
     async def store(self, said: Message, *, to: str | None = None) -> bool:
         """Add `said` to its room, if it is new. Its files are forgotten with the user `to`."""

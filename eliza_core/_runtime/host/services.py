@@ -4,7 +4,6 @@ import time
 from collections.abc import Awaitable, Callable
 
 import anyio
-from attrs import evolve
 
 from ..._contracts.components import Service
 from ..._contracts.core_settings import PLUGIN_TIMEOUT
@@ -76,7 +75,7 @@ class ServiceHost:
     async def wait_ready(self) -> None:
         """Call that step of the started service, if it has one. Raises `CallError`."""
         if self._service and self._class.wait_ready is not Service.wait_ready:
-            site = evolve(self._site("wait_ready"), quiet=True)
+            site = self._site("wait_ready")._replace(quiet=True)
             try:
                 await self._boundary.call(site, self._service.wait_ready, convert=ignore)
             finally:

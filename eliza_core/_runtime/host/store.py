@@ -8,8 +8,6 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from attrs import frozen
-
 from ..._contracts.errors import StorageError
 from ..._contracts.limits import MEGABYTE
 from ..._contracts.messages import Message
@@ -122,12 +120,12 @@ class PluginStore(Store):
         return [(key, json.loads(text)) for key, text in found]
 
 
-@frozen
 class RoomStore:
     """The core's values for the room of `message`. They are forgotten with it."""
 
-    _items: Items
-    _message: Message
+    def __init__(self, items: Items, message: Message) -> None:
+        self._items = items
+        self._message = message
 
     async def get(self, key: str) -> Any:
         text = await self._items.use("get_item", lambda place: place.get_item(self._space, key))

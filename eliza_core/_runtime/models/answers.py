@@ -1,5 +1,7 @@
 """One call to one model handler, whichever form its answer takes."""
 
+from __future__ import annotations
+
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing
 from functools import partial

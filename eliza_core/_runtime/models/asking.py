@@ -67,11 +67,12 @@ class Models:
         self._retries = cascade.get(MODEL_RETRIES)
         self._repairs = repair_budget(cascade)
         effort = core_value(cascade, MODEL_REASONING_EFFORT)
-        self._defaults: dict[str, Any] = {
+        defaults: dict[str, Any] = {
             "temperature": core_value(cascade, MODEL_TEMPERATURE),
             "max_tokens": core_value(cascade, MODEL_MAX_TOKENS),
             "reasoning_effort": effort and effort.lower(),
         }
+        self._defaults = {name: value for name, value in defaults.items() if value is not None}
 
     def first_target(self, model_type: str) -> Target | None:
         targets = self.targets(model_type)
@@ -93,7 +94,7 @@ class Models:
             return await self._custom_answer(model_type, request, provider)
         if model_type == ModelType.TEXT_LARGE:
             unset = {k: v for k, v in self._defaults.items() if getattr(request, k) is None}
-            request = evolve(request, **unset)
+            request = evolve(request, **unset) if unset else request
         with await self.hold(model_type, provider) as targets:
             return await self._first_answer(targets, request, sink)
 

@@ -41,7 +41,9 @@ def describe_character(character: Character) -> str:
 
 
 def as_chat_message(message: Message) -> ChatMessage:
-    text = "\n".join(filter(None, [message.text, *map(describe_attachment, message.attachments)]))
+    text = message.text
+    if message.attachments:
+        text = "\n".join(filter(None, [text, *map(describe_attachment, message.attachments)]))
     if message.details.get("approvals"):  # With its id, a model could forge the question.
         return ChatMessage(role="assistant", text="[The person was asked to approve the call.]")
     if message.role == "assistant":
@@ -85,8 +87,10 @@ def newest_that_fit(messages: Sequence[ChatMessage], tokens: int) -> Sequence[Ch
 
 
 def _message_tokens(message: ChatMessage) -> int:
-    arguments = (estimate_tokens(str(call.arguments)) for call in message.tool_calls)
-    return estimate_tokens(message.text) + sum(arguments)
+    tokens = estimate_tokens(message.text)
+    for call in message.tool_calls:
+        tokens += estimate_tokens(str(call.arguments))
+    return tokens
 
 
 def from_a_question(messages: Sequence[ChatMessage]) -> Sequence[ChatMessage]:

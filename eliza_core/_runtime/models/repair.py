@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from ..._config.settings.cascade import Cascade
 from ..._config.settings.core import core_value
@@ -24,8 +24,7 @@ def repair_budget(cascade: Cascade) -> int:
     return REPAIRS_BY_LEVEL[(core_value(cascade, VALIDATION_LEVEL) or "fast").lower()]
 
 
-@frozen
-class Judgement:
+class Judgement(NamedTuple):
     """The sound part of an answer, what is wrong with the whole, and whether that part will do."""
 
     response: TextResponse

@@ -1,6 +1,6 @@
 """Which plugins are asked for a model, in which order."""
 
-from attrs import evolve, frozen
+from typing import NamedTuple
 
 from ..._config.settings.cascade import Cascade
 from ..._contracts.catalog import plugin_id
@@ -24,8 +24,7 @@ _STAND_IN: dict[str, str] = {
 _NAMED_IN: dict[str, str] = {ModelType.TRANSCRIPTION: TRANSCRIPTION_PROVIDER.key}
 
 
-@frozen
-class Target:
+class Target(NamedTuple):
     """A handler to call: that of `slot` for `model_type`, told to use `model`.
 
     `main_model` is the one that the operator named for replies.
@@ -112,7 +111,7 @@ class Routing:
         """A voice goes only where the operator has said, or sends the conversation anyway."""
         if self._transcriber:
             named = self._named(self._transcriber, ModelType.TRANSCRIPTION)
-            return [evolve(named, model=named.main_model) if isinstance(named, Target) else named]
+            return [named._replace(model=named.main_model) if isinstance(named, Target) else named]
         able = {
             talker.slot.id: Target(talker.slot, ModelType.TRANSCRIPTION)
             for talker in self.targets(ModelType.TEXT_LARGE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from logging import Logger
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from ..._contracts.errors import ModelError
 from ..._contracts.messages import Attachment, Message
@@ -34,14 +34,20 @@ _TYPE_BY_SUFFIX = {
 _UNREAD = "It could not be read."
 
 
-@frozen
 class AttachmentReader:
     """`screen` returns a file's text as the `pre` evaluators leave it."""
 
-    _models: Models
-    _mask: Callable[[str], str]
-    _screen: Callable[[str], Awaitable[str]]
-    _logger: Logger
+    def __init__(
+        self,
+        models: Models,
+        mask: Callable[[str], str],
+        screen: Callable[[str], Awaitable[str]],
+        logger: Logger,
+    ) -> None:
+        self._models = models
+        self._mask = mask
+        self._screen = screen
+        self._logger = logger
 
     async def read(self, message: Message) -> Message:
         """Return the message with a description of each file: its text, or that there is none."""

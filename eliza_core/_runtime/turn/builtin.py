@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from attrs import frozen
-
 from ..._contracts.components import Command
 from ..._contracts.errors import ActionError, ModelError
 from ..._contracts.messages import Message
@@ -51,13 +49,13 @@ def list_commands(components: Components) -> list[Command]:
     ]
 
 
-@frozen
 class BuiltIn:
     """Answers the last message of `window`. A refusal is raised as `ActionError`."""
 
-    _parts: TurnParts
-    _components: Components
-    _window: Sequence[Message]
+    def __init__(self, parts: TurnParts, components: Components, window: Sequence[Message]) -> None:
+        self._parts = parts
+        self._components = components
+        self._window = window
 
     async def run(self, name: str, argument: str) -> str:
         """`/approve`, `/deny`, and a `/stop` that has stopped something, are not answered here."""

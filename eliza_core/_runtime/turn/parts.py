@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from logging import Logger
-
-from attrs import frozen
+from typing import NamedTuple
 
 from ..._contracts.character import Character
 from ..._contracts.components import State
@@ -27,8 +26,7 @@ from ..models.asking import Models
 from ..options import TurnOptions
 
 
-@frozen(kw_only=True)
-class TurnParts:
+class TurnParts(NamedTuple):
     character: Character
     character_text: str
     options: TurnOptions

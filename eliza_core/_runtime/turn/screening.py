@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 import anyio.lowlevel
-from attrs import evolve, frozen
+from attrs import evolve
 
 from ..._contracts.components import Evaluator, EvaluatorContext
 from ..._contracts.core_settings import ACTION_TIMEOUT, PROVIDER_TIMEOUT
@@ -64,13 +64,15 @@ def was_blocked(stored: Message) -> bool:
     return stored.role == "blocked" and _UNSCREENED not in stored.attachments
 
 
-@frozen
 class Screening:
     """The evaluators of one snapshot."""
 
-    _components: Components
-    _boundary: Boundary
-    _mask: Callable[[str], str]
+    def __init__(
+        self, components: Components, boundary: Boundary, mask: Callable[[str], str]
+    ) -> None:
+        self._components = components
+        self._boundary = boundary
+        self._mask = mask
 
     def unscreened(self, message: Message) -> Message:
         """Return `message` as it is stored until it has passed: out of every model's sight."""
