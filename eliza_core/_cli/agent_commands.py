@@ -1,4 +1,4 @@
-"""What a command that a distribution adds needs in order to run the agent."""
+"""What a command needs in order to run the agent. Distributions that add one use it too."""
 
 from __future__ import annotations
 

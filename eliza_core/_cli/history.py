@@ -21,7 +21,7 @@ _LABEL = re.compile(r"""(?<![\w-])([\w-]{1,64})["']?\s*[=:]""")
 _private = partial(os.open, mode=0o600)
 
 
-def remember(text: str, runtime: AgentRuntime) -> None:
+def add_to_history(text: str, runtime: AgentRuntime) -> None:
     """Add `text`, unless it is long, answers a question, or may hold a secret."""
     assert runtime.state_dir  # The CLI always sets it.
     name = action_key(command_name(text) or "")
@@ -34,7 +34,7 @@ def remember(text: str, runtime: AgentRuntime) -> None:
         runtime.logger.warning("what you typed cannot be kept for later chats: %s", error)
 
 
-def recall(state_dir: Path) -> list[str]:
+def read_history(state_dir: Path) -> list[str]:
     """Return the latest entries, oldest first, and drop the others. Damage is passed over."""
     entries: list[object] = []
     with suppress(OSError), open(state_dir / _FILE, "r+b") as file:

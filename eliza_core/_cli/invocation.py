@@ -7,13 +7,14 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from .._contracts.catalog import plugin_id
 from .._contracts.errors import ElizaError, describe
-from .terminal import notice
+from .terminal import logging_to_stderr, notice
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -99,7 +100,6 @@ class Invocation:
     def configure(self, *, on_include: Callable[[Path], None] | None = None) -> BootInputs:
         """Read the config. From here on logs, and whatever plugins print, go to stderr."""
         from .._boot.inputs import configure
-        from .terminal import logging_to_stderr
 
         self.resources.enter_context(logging_to_stderr(debug=self.debug))
         self.resources.enter_context(redirect_stdout(sys.stderr))
@@ -116,60 +116,36 @@ class Invocation:
         return inputs
 
 
-def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
+def _store(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
     if value and parameter.name:
         setattr(ctx.ensure_object(Invocation), parameter.name, value)
 
 
 pass_invocation = click.make_pass_decorator(Invocation, ensure=True)
 
-debug_option = click.option(
-    "--debug",
-    is_flag=True,
-    expose_value=False,
-    callback=_remember,
-    help="Log everything, and show tracebacks.",
-)
-config_option = click.option(
-    "--config",
-    type=click.Path(),
-    metavar="FILE",
-    expose_value=False,
-    callback=_remember,
-    help="Use this eliza.json.",
-)
-character_option = click.option(
+_option = partial(click.option, expose_value=False, callback=_store)
+"""An option whose value goes to the `Invocation`, and not to the command's function."""
+
+debug_option = _option("--debug", is_flag=True, help="Log everything, and show tracebacks.")
+config_option = _option("--config", type=click.Path(), metavar="FILE", help="Use this eliza.json.")
+character_option = _option(
     "--character",
     type=click.Path(),
     metavar="FILE",
-    expose_value=False,
-    callback=_remember,
     help="Use this character file instead of the agent in eliza.json.",
 )
-plugin_option = click.option(
+plugin_option = _option(
     "--plugin",
     "plugins",
     multiple=True,
     metavar="ID_OR_PATH",
     shell_complete=complete_plugin_id_or_path,
-    expose_value=False,
-    callback=_remember,
     help="Also load this installed plugin, .py file or package. Can be repeated.",
 )
-model_option = click.option(
-    "--model",
-    metavar="PROVIDER[/MODEL]",
-    expose_value=False,
-    callback=_remember,
-    help="Use this model instead of the configured one.",
+model_option = _option(
+    "--model", metavar="PROVIDER[/MODEL]", help="Use this model instead of the configured one."
 )
-safe_option = click.option(
-    "--safe",
-    is_flag=True,
-    expose_value=False,
-    callback=_remember,
-    help="Load the core plugins only.",
-)
+safe_option = _option("--safe", is_flag=True, help="Load the core plugins only.")
 reload_option = click.option(
     "--reload", is_flag=True, help="Restart the agent when its config or a plugin is edited."
 )

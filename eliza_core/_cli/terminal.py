@@ -15,6 +15,8 @@ import click
 from .._contracts.errors import describe
 from .._secrets.logs import MaskedError
 
+LEVEL_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COMMAND = re.compile(r"`[^`]*`|(?<=\b[Rr]un: ).*")
 _NARROWEST = 30

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from eliza_core._cli.hosting import isolated
+from eliza_core._cli.hosting import child
 from eliza_core._cli.main import run
 from tests.support.command import Command
 from tests.support.site import Site
@@ -68,7 +68,7 @@ def eliza(site, scratch_home, monkeypatch, capsys):
 
     That goes for the trials of `doctor` and `why` too, so a plugin that crashes needs `command`.
     """
-    monkeypatch.setattr(isolated, "survive", in_this_process)
+    monkeypatch.setattr(child, "survive", in_this_process)
 
     def call(*arguments, env=None, input="", status=0):
         with site.active(), monkeypatch.context() as patch:

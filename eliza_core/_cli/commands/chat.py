@@ -7,17 +7,8 @@ from pathlib import Path
 
 import click
 
-from ..invocation import (
-    Invocation,
-    character_option,
-    config_option,
-    debug_option,
-    model_option,
-    pass_invocation,
-    plugin_option,
-    reload_option,
-    safe_option,
-)
+from ..agent_commands import agent_options
+from ..invocation import Invocation, model_option, pass_invocation, reload_option, safe_option
 
 
 @click.command()
@@ -34,10 +25,7 @@ from ..invocation import (
 @model_option
 @reload_option
 @safe_option
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def chat(
     invocation: Invocation, message: str | None, room: str, paths: tuple[Path, ...], reload: bool

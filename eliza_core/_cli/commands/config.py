@@ -14,15 +14,8 @@ import click
 from ..._contracts.errors import ConfigError
 from ..._contracts.limits import MAX_FILE_BYTES
 from ..._contracts.reports import Notice
-from ..invocation import (
-    Invocation,
-    character_option,
-    config_option,
-    debug_option,
-    json_option,
-    pass_invocation,
-    plugin_option,
-)
+from ..agent_commands import agent_options
+from ..invocation import Invocation, config_option, debug_option, json_option, pass_invocation
 from ..terminal import notice, write, write_json, write_table
 from .config_file import config_path, edit_config, preview
 
@@ -41,10 +34,7 @@ def config() -> None:
 
 @config.command()
 @json_option
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def show(invocation: Invocation, as_json: bool) -> None:
     """Show each value, its source and what it overrides. Secrets are masked."""
@@ -62,10 +52,7 @@ def show(invocation: Invocation, as_json: bool) -> None:
 @config.command()
 @click.argument("name", metavar="KEY")
 @json_option
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def get(invocation: Invocation, name: str, as_json: bool) -> None:
     """Print a setting such as LOG_LEVEL, or a key of the file such as logging.level."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..._config.file.locations import absolute_path, find_config
 from ..invocation import Invocation
-from ..terminal import write
+from ..terminal import logging_to_stderr, write
 
 if TYPE_CHECKING:
     from ..._boot.inputs import BootInputs
@@ -28,7 +28,6 @@ def config_path(invocation: Invocation) -> Path:
 def edit_config(invocation: Invocation, change: Callable[[Draft], T]) -> tuple[Draft, T]:
     """Apply `change`, save, and say what was changed."""
     from ..._config.editing.draft import edit
-    from ..terminal import logging_to_stderr
 
     with logging_to_stderr(debug=invocation.debug), redirect_stdout(sys.stderr):
         draft, result = edit(config_path(invocation), change)

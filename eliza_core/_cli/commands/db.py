@@ -17,14 +17,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 import click
 
 from ..._contracts.errors import StorageError
-from ..invocation import (
-    Invocation,
-    character_option,
-    config_option,
-    debug_option,
-    pass_invocation,
-    plugin_option,
-)
+from ..agent_commands import agent_options
+from ..invocation import Invocation, pass_invocation
 from ..terminal import notice, write
 
 if TYPE_CHECKING:
@@ -44,10 +38,7 @@ def db() -> None:
 
 @db.command()
 @click.argument("file", required=False, type=_NEW_FILE)
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def backup(invocation: Invocation, file: Path | None) -> None:
     """Copy the database to FILE, or to a dated file in this folder."""
@@ -64,10 +55,7 @@ def backup(invocation: Invocation, file: Path | None) -> None:
 
 @db.command()
 @click.argument("file", required=False, type=_NEW_FILE)
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def export(invocation: Invocation, file: Path | None) -> None:
     """Write the agent's data as JSON Lines, to FILE or standard output."""
@@ -83,14 +71,11 @@ def export(invocation: Invocation, file: Path | None) -> None:
 
 @db.command("import")
 @click.argument("file", type=click.File("rb"))
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def import_(invocation: Invocation, file: BinaryIO) -> None:
     """Add what `eliza db export` wrote to FILE: all of it, or none."""
-    with _at_hand(file) as whole, _opened(invocation) as (storage, loop):
+    with _seekable(file) as whole, _opened(invocation) as (storage, loop):
         count = loop.run(storage.import_records(_read_records(whole)))
     write(invocation.results, f"Imported {_counted(count, 'new record')}.\n")
 
@@ -106,10 +91,7 @@ def import_(invocation: Invocation, file: BinaryIO) -> None:
     help="Where the room or user is, such as telegram.",
 )
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def forget(
     invocation: Invocation, room: str | None, user: str | None, source: str, yes: bool
@@ -206,7 +188,7 @@ def _created(path: Path) -> Iterator[TextIO]:
 
 
 @contextmanager
-def _at_hand(file: BinaryIO) -> Iterator[BinaryIO]:
+def _seekable(file: BinaryIO) -> Iterator[BinaryIO]:
     """Read a pipe to its end first, since a slow one would keep the database locked."""
     if file.seekable():
         yield file

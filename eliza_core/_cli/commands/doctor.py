@@ -4,36 +4,24 @@ from typing import Any
 
 import click
 
-from ..invocation import (
-    Invocation,
-    character_option,
-    config_option,
-    debug_option,
-    json_option,
-    pass_invocation,
-    plugin_option,
-)
-from ..terminal import write, write_entry, write_json
-
-_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+from ..agent_commands import agent_options
+from ..invocation import Invocation, json_option, pass_invocation
+from ..terminal import LEVEL_COLOURS, write, write_entry, write_json
 
 
 @click.command()
 @click.option("--ask-model", is_flag=True, help="Also make one short call, which may cost money.")
 @json_option
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def doctor(invocation: Invocation, ask_model: bool, as_json: bool) -> None:
     """Check the config, plugins, database, model and skills.
 
     It starts no connector and downloads nothing. The exit status is 1 if there is a fault.
     """
-    from ..hosting.isolated import isolated
+    from ..hosting.child import run_in_child
 
-    findings, crashes = isolated(invocation, _examine, ask_model=ask_model)
+    findings, crashes = run_in_child(invocation, _examine, ask_model=ask_model)
     findings += (
         {"section": "plugins", "level": "fault", "text": crash.problem, "remedy": crash.remedy}
         for crash in crashes
@@ -46,7 +34,7 @@ def doctor(invocation: Invocation, ask_model: bool, as_json: bool) -> None:
     else:
         for finding in findings:
             label = f"{finding['level']:9}{finding['section']:12}"
-            write_entry(out, label, finding["text"], colour=_COLOURS.get(finding["level"]))
+            write_entry(out, label, finding["text"], colour=LEVEL_COLOURS.get(finding["level"]))
             if finding["remedy"]:
                 write_entry(out, " " * len(label), f"Fix: {finding['remedy']}")
         write(out, f"\n{faults or 'No'} fault{'' if faults == 1 else 's'} found.\n")

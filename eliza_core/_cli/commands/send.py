@@ -9,15 +9,8 @@ import click
 
 from ..._contracts.catalog import SOURCES_WITHOUT_CONNECTOR
 from ..._contracts.errors import MessageError
-from ..invocation import (
-    Invocation,
-    character_option,
-    complete_plugin_id,
-    config_option,
-    debug_option,
-    pass_invocation,
-    plugin_option,
-)
+from ..agent_commands import agent_options
+from ..invocation import Invocation, complete_plugin_id, pass_invocation
 from ..terminal import notice
 
 if TYPE_CHECKING:
@@ -43,10 +36,7 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Send this file too. Can be repeated.",
 )
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def send(
     invocation: Invocation, text: str, room: str, source: str, files: tuple[Path, ...]

@@ -4,25 +4,14 @@ from contextlib import AbstractContextManager, suppress
 
 import click
 
-from ..invocation import (
-    Invocation,
-    character_option,
-    config_option,
-    debug_option,
-    pass_invocation,
-    plugin_option,
-    reload_option,
-    safe_option,
-)
+from ..agent_commands import agent_options
+from ..invocation import Invocation, pass_invocation, reload_option, safe_option
 
 
 @click.command(short_help="Run the agent with its connectors and servers.")
 @reload_option
 @safe_option
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def start(invocation: Invocation, reload: bool) -> None:
     """Run the agent with its connectors and servers, until SIGINT or SIGTERM."""

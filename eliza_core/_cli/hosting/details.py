@@ -15,7 +15,7 @@ from ..._runtime.actions.results import for_person
 from ..._runtime.agent import AgentRuntime
 from ..._runtime.host.registry import action_key
 from ..._secrets.names import is_secret_name
-from ..history import remember
+from ..history import add_to_history
 from .room import Piece, Room, Show
 
 RoomMaker = Callable[..., Room]
@@ -30,14 +30,14 @@ def choose_room(*, detailed: bool) -> tuple[RoomMaker, list[Plugin]]:
         return Room, []
     turns: list[_Turn] = []
 
-    async def hear(event: EventContext) -> None:
+    async def on_event(event: EventContext) -> None:
         for turn in turns:
-            turn.hear(event)
+            turn.on_event(event)
 
     plugin = Plugin(
         name="chat-screen",
         description="Shows the progress and the outcome of actions in the terminal.",
-        events=dict.fromkeys(_EVENTS, hear),
+        events=dict.fromkeys(_EVENTS, on_event),
     )
     return partial(DetailedRoom, turns=turns), [plugin]
 
@@ -64,18 +64,15 @@ class _Turn:
                 Piece("literal" if self._is_command or self._reply.is_notice else "text", item)
             )
 
-    def hear(self, event: EventContext) -> None:
+    def on_event(self, event: EventContext) -> None:
         data, ours = event.data, self._message
         message: Message = data["message"]
+        # An approved call runs under the message that led to it, so the id does not tell.
+        is_our_room = (message.source, message.room) == (ours.source, ours.room)
         if event.name == EventType.RUN_ENDED:
             if message.id == ours.id:
                 self._reply = data["reply"]
-        # An approved call runs under the message that led to it, so the id does not tell.
-        elif (message.source, message.room, data["action"]) != (
-            ours.source,
-            ours.room,
-            self._running,
-        ):
+        elif not is_our_room or data["action"] != self._running:
             return
         elif event.name == EventType.ACTION_PROGRESS:
             self._show(Piece("progress", data["text"][:_MAX_DETAIL]))
@@ -107,7 +104,7 @@ class DetailedRoom(Room):
         try:
             return await super().take_turn(text, show, files)
         finally:  # By now the turn may have added a secret.
-            remember(text, self._runtime)
+            add_to_history(text, self._runtime)
 
     async def _stream(self, message: Message, show: Show) -> Reply:
         known = map(action_key, [*self._commands["described"], *self._commands["similes"]])

@@ -31,7 +31,7 @@ class EndedError(Exception):
 
 
 @define
-class Visit:
+class Subscription:
     """The chat's room. `since` moves on with each message shown, so no later worker repeats it."""
 
     room: str
@@ -46,7 +46,7 @@ class WorkerProcess:
         self._process = Process(_ENTRY, path=sys.path)
         self._mailbox = Mailbox(self._process.wire)
         self._turns = count()
-        self._visit: Visit | None = None
+        self._subscription: Subscription | None = None
         self._told_to_stop = threading.Lock()
         self._ended = threading.Lock()
         threading.Thread(target=self._listen, name="eliza-worker", daemon=True).start()
@@ -59,9 +59,9 @@ class WorkerProcess:
         self._mailbox.send("start")
         return Profile(**self._receive()["profile"])
 
-    def enter(self, visit: Visit) -> None:
-        self._visit = visit
-        self._mailbox.send("enter", room=visit.room, since=visit.since)
+    def enter(self, subscription: Subscription) -> None:
+        self._subscription = subscription
+        self._mailbox.send("enter", room=subscription.room, since=subscription.since)
 
     def answer(
         self, text: str, files: Sequence[Attachment], *, show: Show, wants_stop: Callable[[], bool]
@@ -121,9 +121,9 @@ class WorkerProcess:
     def _listen(self) -> None:
         self._process.wire.await_greeting()
         for message in self._mailbox.read():
-            if self._visit and message["kind"] == "unprompted":
-                self._visit.since = max(self._visit.since, message["time"])
+            if self._subscription and message["kind"] == "unprompted":
+                self._subscription.since = max(self._subscription.since, message["time"])
                 with suppress(OSError):  # If the output is closed, the next turn finds out.
-                    self._visit.show([Piece(*piece) for piece in message["pieces"]])
+                    self._subscription.show([Piece(*piece) for piece in message["pieces"]])
             else:
                 self._mailbox.inbox.put(message)

@@ -19,7 +19,7 @@ from ..signals import interruptible
 from ..terminal import notice
 from .agent import Agent, Aside, Profile
 from .findings import Findings
-from .process import EndedError, Visit, WorkerProcess
+from .process import EndedError, Subscription, WorkerProcess
 from .room import END_OF_TURN, Show, ShowUnprompted
 from .watching import Watcher, discard_bytecode
 
@@ -54,7 +54,7 @@ class _Supervisor:
         self._findings = Findings()
         self._current: WorkerProcess | None = None
         self._candidate: WorkerProcess | None = None
-        self._visit: Visit | None = None
+        self._subscription: Subscription | None = None
         self._closed = threading.Event()
         self._spawning = threading.Lock()
         self._turn_lock = threading.Condition()
@@ -84,9 +84,9 @@ class _Supervisor:
 
     def enter(self, room: str, *, since: float, show: ShowUnprompted) -> None:
         with self._turn():
-            self._visit = Visit(room, since, show)
+            self._subscription = Subscription(room, since, show)
             if self._current:
-                self._current.enter(self._visit)
+                self._current.enter(self._subscription)
 
     def answer(
         self, text: str, files: Sequence[Attachment], *, show: Show, wants_stop: Callable[[], bool]
@@ -163,8 +163,8 @@ class _Supervisor:
 
     def _start(self, worker: WorkerProcess, findings: Findings) -> None:
         self.profile = worker.start()
-        if self._visit:
-            worker.enter(self._visit)
+        if self._subscription:
+            worker.enter(self._subscription)
         self._findings = findings
         self._watcher.keep_only(findings.watched())
         with self._spawning:

@@ -11,7 +11,7 @@ from attrs import define, field
 from ..._contracts.errors import ElizaError
 from ..._contracts.messages import Attachment
 from ..conversation import QUIT, take_files
-from ..history import recall
+from ..history import read_history
 from ..hosting.agent import Agent
 from ..hosting.room import END_OF_TURN, Piece
 from ..invocation import Invocation
@@ -49,7 +49,7 @@ def chat_on_screen(
         invocation.crash_output = capture.enter_context(captured(display.note))
         with host() as agent, editing:
             profile = agent.profile
-            editor = Editor(recall(Path(profile.state_dir)))
+            editor = Editor(read_history(Path(profile.state_dir)))
             chat = _Chat(agent, display, editor, files)
             for line in profile.notices:
                 display.note(line)

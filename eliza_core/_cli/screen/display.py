@@ -123,7 +123,7 @@ class Display:
         lines = self.transcript.preview()[-max(self._size().rows - _ROWS_BELOW_PREVIEW, 1) :]
         self._preview = ANSI("\n".join(lines)) if lines else None
         if not app.layout.is_searching:
-            app.layout.focus(editor.buffer_due())
+            app.layout.focus(editor.active_buffer())
 
     def _print_final_lines(self) -> None:
         """Unlike the library's own way, this stays in raw mode, so that no key is echoed."""

@@ -78,7 +78,7 @@ class Editor:
         self.wants_stop = self.wants_cancel = self.has_ended = False
         self._is_open = False
         self._quiet_since = self._changed_at = 0.0
-        self._doubted = ""
+        self._misspelt = ""
 
     def ask(self, request: Mapping[str, str]) -> None:
         self.note_key()
@@ -87,7 +87,7 @@ class Editor:
     def note_key(self, *_: object) -> None:
         self._quiet_since = time.monotonic()
 
-    def buffer_due(self) -> Buffer:
+    def active_buffer(self) -> Buffer:
         """Return where the next key belongs. The rest of a half-typed line is no answer."""
         if self.draft.text or not self.question:
             self._is_open = False
@@ -114,12 +114,12 @@ class Editor:
 
     def _send(self, _: KeyPressEvent) -> None:
         text, is_busy = self.draft.text.strip(), self.turn_began or self.question
-        if (meant := self.commands.meant_by(text)) and text != self._doubted:
-            self._doubted = text
+        if (meant := self.commands.meant_by(text)) and text != self._misspelt:
+            self._misspelt = text
             self.hint = f"Did you mean /{meant}? Enter again sends it as it is."
             return
         self.draft.reset(append_to_history=True)
-        self.hint = self._doubted = ""
+        self.hint = self._misspelt = ""
         if self.turn_began and text.lower() == STOP:
             self.wants_stop = True
         elif is_busy and text.lower() == "/approve":

@@ -9,12 +9,10 @@ import click
 
 from ...invocation import Invocation, config_option, debug_option, json_option, pass_invocation
 from ...signals import interruptible
-from ...terminal import write, write_json
+from ...terminal import LEVEL_COLOURS, write, write_json
 
 if TYPE_CHECKING:
     from ...._inspect.check.review import Finding
-
-_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
 @click.command("check", short_help="Check a plugin's packaging, shape and settings.")
@@ -53,7 +51,7 @@ def _write_findings(stream: TextIO, findings: list[Finding], *, details: bool) -
         if finding.subject != subject:
             subject = finding.subject
             write(stream, f"{subject}\n")
-        write(stream, f"  {finding.level:9}", colour=_COLOURS[finding.level])
+        write(stream, f"  {finding.level:9}", colour=LEVEL_COLOURS[finding.level])
         lines = [*finding.text.splitlines(), *finding.remedy.splitlines()]
         lines += finding.traceback.splitlines() if details else []
         write(stream, f"{finding.topic:13}" + f"\n{'':24}".join(lines) + "\n")

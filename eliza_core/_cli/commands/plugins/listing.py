@@ -8,16 +8,8 @@ import click
 
 from ...._contracts.errors import PluginError
 from ...._secrets.masking import masked
-from ...invocation import (
-    Invocation,
-    character_option,
-    config_option,
-    debug_option,
-    id_argument,
-    json_option,
-    pass_invocation,
-    plugin_option,
-)
+from ...agent_commands import agent_options
+from ...invocation import Invocation, id_argument, json_option, pass_invocation
 from ...signals import interruptible
 from ...terminal import notice, write, write_entry, write_json, write_table
 
@@ -30,10 +22,7 @@ _PLACES = {
 
 @click.command("list")
 @json_option
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def list_plugins(invocation: Invocation, as_json: bool) -> None:
     """List installed and missing plugins, without importing any."""
@@ -86,19 +75,16 @@ _VERDICTS = {
 @click.command("why")
 @id_argument
 @json_option
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def why(invocation: Invocation, id: str, as_json: bool) -> None:
     """Say why a plugin runs or does not, and how to change that.
 
     A chosen plugin is really started, with what it depends on. Connectors and servers are not.
     """
-    from ...hosting.isolated import isolated
+    from ...hosting.child import run_in_child
 
-    answer, crashes = isolated(invocation, _explain, id=id)
+    answer, crashes = run_in_child(invocation, _explain, id=id)
     answer["notes"] += (
         f"The agent cannot start{crash.id and f' with {crash.id}'}: {crash.problem}. {crash.remedy}"
         for crash in crashes
@@ -138,10 +124,7 @@ def _write_why(out: TextIO, answer: dict[str, Any]) -> None:
 @click.command("show")
 @id_argument
 @json_option
-@plugin_option
-@character_option
-@config_option
-@debug_option
+@agent_options
 @pass_invocation
 def show(invocation: Invocation, id: str, as_json: bool) -> None:
     """Show a plugin's components and settings.

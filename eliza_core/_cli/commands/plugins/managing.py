@@ -100,9 +100,9 @@ def _announce(invocation: Invocation, change: Change) -> None:
 
 
 def _ask_for_settings(invocation: Invocation, id: str) -> None:
-    from ...hosting.isolated import isolated
+    from ...hosting.child import run_in_child
 
-    needs, _ = isolated(invocation, _settings_needed, id=id)
+    needs, _ = run_in_child(invocation, _settings_needed, id=id)
     for line in needs:
         write(invocation.results, f"{line}\n")
 

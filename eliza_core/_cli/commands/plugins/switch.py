@@ -74,12 +74,12 @@ def _enable(invocation: Invocation, draft: Draft, id: str) -> Row:
 
     draft.config()  # Wrong values are reported before anything relies on their types.
     lift_vetoes(draft, id)
-    rows = _survey(invocation, draft)
+    rows = _rows(invocation, draft)
     if not draft.changes:
         _refuse_typo(id, rows, enabled=True)
     if not any(row.id == id and row.selected for row in rows):
         set_entry(draft, id, enabled=True)
-        rows = _survey(invocation, draft)
+        rows = _rows(invocation, draft)
     return next(row for row in rows if row.id == id)
 
 
@@ -94,10 +94,10 @@ def _disable(invocation: Invocation, draft: Draft, id: str) -> None:
     if all(wish.id != id for wish in vetoes(config, cascade)):
         set_entry(draft, id, enabled=False)
         if all(wish.id != id for wish in configured_wishes(config, cascade)):
-            _refuse_typo(id, _survey(invocation, draft), enabled=False)
+            _refuse_typo(id, _rows(invocation, draft), enabled=False)
 
 
-def _survey(invocation: Invocation, draft: Draft) -> Sequence[Row]:
+def _rows(invocation: Invocation, draft: Draft) -> Sequence[Row]:
     from ...._boot.inputs import loader_for
 
     return loader_for(preview(invocation, draft)).listing().rows

@@ -13,7 +13,7 @@ from ..invocation import Invocation
 from ..signals import exit_status, interruptible
 
 
-def isolated(
+def run_in_child(
     invocation: Invocation, work: Callable[..., object], **arguments: object
 ) -> tuple[Any, Sequence[Crash]]:
     """Return `work(invocation, **arguments)` as masked JSON, and the crashes that it met."""
