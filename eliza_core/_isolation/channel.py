@@ -148,8 +148,8 @@ class Channel:
                 self._on_loop(served.allow_more if kind == "more" else served.cancel)
         elif caller := self._callers.get(id_) if kind == "item" else self._callers.pop(id_, None):
             [value] = content
-            is_sound = kind != "error" or isinstance(value, BaseException)
-            caller.deliver(kind, value if is_sound else PluginError("its error cannot be read"))
+            is_valid = kind != "error" or isinstance(value, BaseException)
+            caller.deliver(kind, value if is_valid else PluginError("its error cannot be read"))
 
     def _take_call(self, id_: int, method: str, arguments: Any, parent: int, turn: Any) -> None:
         handler = self.handlers.get(method, partial(_refuse, f"it cannot answer {method} yet"))

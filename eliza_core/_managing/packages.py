@@ -70,14 +70,14 @@ class Package:
 
 
 @frozen
-class Promise:
+class Dependency:
     """`owner` needs `versions` of `name`, and has one of them."""
 
     owner: str
     name: str
     versions: str
 
-    def is_kept_by(self, package: Package) -> bool:
+    def is_met_by(self, package: Package) -> bool:
         return Requirement(str(self)).specifier.contains(package.version, prereleases=True)
 
     def __str__(self) -> str:
@@ -95,16 +95,18 @@ def packages(path: SearchPath = None) -> dict[str, Package]:
     return found
 
 
-def promises(installed: Mapping[str, Package], *, with_extras: Container[str]) -> Iterator[Promise]:
+def met_dependencies(
+    installed: Mapping[str, Package], *, with_extras: Container[str]
+) -> Iterator[Dependency]:
     """Yield the requirements that hold today.
 
     Nobody records which extras were asked for, so for the packages `with_extras` all count.
     """
     for owner in installed.values():
         for needed in owner.needs(owner.extras if owner.name in with_extras else ()):
-            promise = Promise(owner.name, canonical(needed.name), str(needed.specifier))
-            if promise.name in installed and promise.is_kept_by(installed[promise.name]):
-                yield promise
+            dependency = Dependency(owner.name, canonical(needed.name), str(needed.specifier))
+            if dependency.name in installed and dependency.is_met_by(installed[dependency.name]):
+                yield dependency
 
 
 def extras_in_use(package: Package, installed: Mapping[str, Package]) -> list[str]:

@@ -20,7 +20,7 @@ from .._loading.discover.distributions import canonical
 from .._loading.discover.entry_points import discover
 from .builds import Build
 from .installer import Installer, InstallerError
-from .packages import Package, Promise, extras_in_use, packages, promises
+from .packages import Dependency, Package, extras_in_use, met_dependencies, packages
 from .sources import Source
 
 _ISOLATE = "Install it with --isolated, which gives it an environment of its own."
@@ -59,8 +59,8 @@ def install(
 def uninstall(name: str, installer: Installer, *, scratch: Path) -> None:
     """Remove one package, and leave what it required. Raises `PluginError`."""
     with locked(Path(sys.prefix)):
-        held = promises(packages(), with_extras=())
-        if users := sorted({each.owner for each in held if each.name == name}):
+        met = met_dependencies(packages(), with_extras=())
+        if users := sorted({each.owner for each in met if each.name == name}):
             raise PluginError(
                 f"{name} is required by {', '.join(users)}",
                 remedy="Uninstall that first, or use `eliza plugins disable`.",
@@ -71,11 +71,11 @@ def uninstall(name: str, installer: Installer, *, scratch: Path) -> None:
 def _rehearse(build: Build, others: Mapping[str, Package]) -> None:
     """Add what the plugin lacks to `build`, in versions that the `others` can live with."""
     plugins = {canonical(each.distribution or "") for each in discover().plugins}
-    held = list(promises(packages(), with_extras=plugins))
+    met = list(met_dependencies(packages(), with_extras=plugins))
     build.assume(others.values())
     build.complete()
-    imposed: set[Promise] = set()
-    while broken := _broken(held, build.contents()):
+    imposed: set[Dependency] = set()
+    while broken := _broken(met, build.contents()):
         if broken.keys() <= imposed:
             raise _refusal(build.package, broken)
         imposed |= broken.keys()
@@ -85,19 +85,19 @@ def _rehearse(build: Build, others: Mapping[str, Package]) -> None:
             raise _refusal(build.package, broken) from error
 
 
-def _broken(held: Iterable[Promise], new: Mapping[str, Package]) -> dict[Promise, Package]:
-    """Return what the `new` packages break, of the promises of those that stay."""
+def _broken(met: Iterable[Dependency], new: Mapping[str, Package]) -> dict[Dependency, Package]:
+    """Return what the `new` packages break, of the dependencies of those that stay."""
     return {
         each: new[each.name]
-        for each in held
-        if each.owner not in new and each.name in new and not each.is_kept_by(new[each.name])
+        for each in met
+        if each.owner not in new and each.name in new and not each.is_met_by(new[each.name])
     }
 
 
-def _refusal(plugin: Package, broken: Mapping[Promise, Package]) -> PluginError:
+def _refusal(plugin: Package, broken: Mapping[Dependency, Package]) -> PluginError:
     facts = (
-        f"{promise.owner} needs {promise}, and this would install {new.name} {new.version}"
-        for promise, new in broken.items()
+        f"{dependency.owner} needs {dependency}, and this would install {new.name} {new.version}"
+        for dependency, new in broken.items()
     )
     return PluginError(
         f"{plugin.name} was not installed: {'; '.join(facts)}",

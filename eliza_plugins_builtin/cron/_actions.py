@@ -67,7 +67,7 @@ async def list_schedules(ctx: ActionContext, everywhere: bool = False) -> str:
     message = ctx.message
     if everywhere and (message.is_group or not message.is_owner):
         raise ActionError("Only an owner can list the jobs of all chats, and only in private.")
-    jobs = await _within_reach(ctx)
+    jobs = await _accessible_jobs(ctx)
     lines = [_line(job, message) for job in jobs if everywhere or job.is_in_room_of(message)]
     return "\n".join(lines) or "Nothing is scheduled."
 
@@ -78,14 +78,14 @@ async def cancel_schedule(ctx: ActionContext, id: str) -> str:
     Args:
         id: As list_schedules shows it.
     """
-    for job in await _within_reach(ctx):
+    for job in await _accessible_jobs(ctx):
         if job.id == id.strip().lower():
             await Jobs(ctx.runtime).remove(job)
             return f"Cancelled {job.id}."
     raise ActionError("No job of yours has that id.", remedy="list_schedules shows them.")
 
 
-async def _within_reach(ctx: ActionContext) -> list[Job]:
+async def _accessible_jobs(ctx: ActionContext) -> list[Job]:
     jobs = await Jobs(ctx.runtime).all()
     return [job for job in jobs if ctx.message.is_owner or job.is_by_sender_of(ctx.message)]
 

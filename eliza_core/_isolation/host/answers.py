@@ -92,10 +92,8 @@ class _RuntimeAnswers:
 
     async def items(self, name: str, arguments: list[Any], keywords: dict[str, Any]) -> object:
         """The child has a `PluginStore` of its own, which keeps its values here."""
-        method, space = (
-            _one_of(("get_item", "set_item", "list_items"), name),
-            self._runtime.plugin_id,
-        )
+        method = _one_of(("get_item", "set_item", "list_items"), name)
+        space = self._runtime.plugin_id
         return await self._runtime._engine.items.use(
             method, lambda place: getattr(place, method)(space, *arguments[1:], **keywords)
         )
@@ -146,12 +144,8 @@ class _RuntimeAnswers:
             return
         logger, clean = self._runtime.logger, self._runtime.mask
         error = MaskedError(clean(frames).rstrip()) if frames else None
-        logger.log(
-            min(level, logging.CRITICAL),
-            "%s",
-            shorten(clean(text), MAX_MESSAGE_BYTES),
-            exc_info=error,
-        )
+        text = shorten(clean(text), MAX_MESSAGE_BYTES)
+        logger.log(min(level, logging.CRITICAL), "%s", text, exc_info=error)
 
 
 def _one_of(names: tuple[str, ...], name: str) -> str:

@@ -88,7 +88,8 @@ class Child:
 
     def release(self) -> None:
         """Let it exit as a program would, and kill it if it does not. This does not wait."""
-        self._is_released = not self._is_over or self._is_released
+        if not self._is_over:
+            self._is_released = True
         self._end()
 
     def kill(self, why: str) -> None:

@@ -63,7 +63,7 @@ class Proxies:
             "evaluators": each("evaluators", Evaluator, "handler", self._evaluate),
             "routes": each("routes", Route, "handler", self._route),
             "events": [
-                (name, partial(self._hear, at)) for at, name in enumerate(described["events"])
+                (name, partial(self._on_event, at)) for at, name in enumerate(described["events"])
             ],
             "models": {kind: partial(self._model, kind) for kind in described["models"]},
             "services": [self._service(*entry) for entry in enumerate(described["services"])],
@@ -116,7 +116,7 @@ class Proxies:
     async def _route(self, index: int, ctx: RouteContext) -> object:
         return await self._channel.call("route", index, ctx.request, ctx.params)
 
-    async def _hear(self, index: int, ctx: EventContext) -> None:
+    async def _on_event(self, index: int, ctx: EventContext) -> None:
         await self._channel.call("event", index, ctx.name, EventData(ctx.data))
 
     async def _model(self, model_type: str, runtime: Runtime, request: object) -> object:
@@ -161,7 +161,7 @@ class _ServiceProxy(Service):
                 await anext(life)
                 # If a task that `start` began crashes, this one fails, as without isolation.
                 group = await stack.enter_async_context(anyio.create_task_group())
-                group.start_soon(_outlast, life)
+                group.start_soon(_await_end, life)
                 self._life = stack.pop_all()
 
     async def run(self) -> None:
@@ -186,7 +186,7 @@ class _ServiceProxy(Service):
             self._deadline.is_running = self._deadline.was_missed = False
 
 
-async def _outlast(life: Remote) -> None:
+async def _await_end(life: Remote) -> None:
     with suppress(ProcessEndedError):  # The plugin's report gives that error already.
         await life.result()
 

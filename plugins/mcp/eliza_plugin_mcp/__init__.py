@@ -18,10 +18,10 @@ def eliza_discover_plugins(
 ) -> Iterator[Candidate]:
     if not (config.get("mcp") or config.get("mcpServers") or get_setting("MCP_CONFIG")):
         return
-    from ._config import Surroundings, read_entries
+    from ._config import Inputs, read_entries
     from ._plugin import plugin_for
 
-    for entry in read_entries(Surroundings(config, config_path, env, get_setting)):
+    for entry in read_entries(Inputs(config, config_path, env, get_setting)):
         yield Candidate(id=entry.id, plugin=plugin_for(entry), distribution=_DISTRIBUTION)
 
 

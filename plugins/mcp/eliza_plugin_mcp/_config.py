@@ -88,7 +88,7 @@ class Server(msgspec.Struct, frozen=True, rename="camel"):
 
 
 @frozen(repr=False)
-class Surroundings:
+class Inputs:
     """What the loading hook is told."""
 
     config: Mapping[str, Any]
@@ -115,7 +115,7 @@ class Entry:
     block: object = field(repr=False)
     source: str
     folder: Path
-    surroundings: Surroundings
+    inputs: Inputs
     fault: ConfigError | None = None
 
     @property
@@ -154,7 +154,7 @@ class Entry:
 
     def inherited_env(self) -> dict[str, str]:
         """Return the variables that any program needs. The agent's keys are not among them."""
-        return {k: v for k, v in self.surroundings.env.items() if _INHERITED.fullmatch(k)}
+        return {k: v for k, v in self.inputs.env.items() if _INHERITED.fullmatch(k)}
 
     def _wrong(self, problem: str) -> ConfigError:
         return ConfigError(
@@ -179,7 +179,7 @@ class Entry:
             "pathSeparator": os.sep,
             "/": os.sep,
         }
-        value: str | None = built_in.get(name) or self.surroundings.variable(name) or default
+        value: str | None = built_in.get(name) or self.inputs.variable(name) or default
         if value is None:
             raise ConfigError(
                 f"the server {self.name} uses {match[0]}, which is not set",
@@ -193,24 +193,24 @@ def id_of(name: str) -> str:
     return plugin_id("mcp-" + re.sub(r"[\W_]+", "-", name))
 
 
-def read_entries(around: Surroundings) -> list[Entry]:
+def read_entries(inputs: Inputs) -> list[Entry]:
     """Return every server. For one name, eliza.json wins over the file that MCP_CONFIG names."""
-    source = str(around.config_path or "the config")
-    ours = {key: around.config.get(key, {}) for key in ("mcp", "mcpServers")}
-    own = _entries(ours, source, around.folder, around)
+    source = str(inputs.config_path or "the config")
+    ours = {key: inputs.config.get(key, {}) for key in ("mcp", "mcpServers")}
+    own = _entries(ours, source, inputs.folder, inputs)
     taken = {entry.id for entry in own}
-    return [*(entry for entry in _from_other_file(around) if entry.id not in taken), *own]
+    return [*(entry for entry in _from_other_file(inputs) if entry.id not in taken), *own]
 
 
-def _from_other_file(around: Surroundings) -> Iterator[Entry]:
+def _from_other_file(inputs: Inputs) -> Iterator[Entry]:
     """A file that cannot be used gives one entry, which says why."""
-    if not (name := around.get_setting("MCP_CONFIG")):
+    if not (name := inputs.get_setting("MCP_CONFIG")):
         return
-    path = _path(name, Path.cwd() if around.env.get("MCP_CONFIG") else around.folder)
+    path = _path(name, Path.cwd() if inputs.env.get("MCP_CONFIG") else inputs.folder)
     folder = path.parent.parent if path.parent.name == ".vscode" else path.parent
     try:
         document = pyjson5.decode(decode_text(path.read_bytes()))
-        yield from _entries(document, str(path), folder, around)
+        yield from _entries(document, str(path), folder, inputs)
     except OSError as error:
         problem = str(error.strerror)
     except (ValueError, msgspec.ValidationError, pyjson5.Json5Exception):
@@ -222,7 +222,7 @@ def _from_other_file(around: Surroundings) -> Iterator[Entry]:
         remedy="Correct the file or the setting.",
     )
     yield Entry(
-        name="config", block={}, source=str(path), folder=folder, surroundings=around, fault=fault
+        name="config", block={}, source=str(path), folder=folder, inputs=inputs, fault=fault
     )
 
 
@@ -235,11 +235,11 @@ class _Roots(_Section, rename="camel"):
     mcp_servers: dict[str, Any] = {}
 
 
-def _entries(document: object, source: str, folder: Path, around: Surroundings) -> list[Entry]:
+def _entries(document: object, source: str, folder: Path, inputs: Inputs) -> list[Entry]:
     roots = msgspec.convert(document, _Roots)
     blocks = roots.servers | roots.mcp_servers | (roots.mcp.servers if roots.mcp else {})
     return [
-        Entry(name=name, block=block, source=source, folder=folder, surroundings=around)
+        Entry(name=name, block=block, source=source, folder=folder, inputs=inputs)
         for name, block in blocks.items()
     ]
 

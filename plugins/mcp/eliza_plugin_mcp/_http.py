@@ -27,11 +27,11 @@ _PREFIX = "oauth/"
 
 
 def http_client(
-    runtime: Runtime, *, disguise: Callable[[str, str], str] | None = None, **options: Any
+    runtime: Runtime, *, rewrite_auth: Callable[[str, str], str] | None = None, **options: Any
 ) -> httpx2.AsyncClient:
-    """Return a client with headers and auth of its own. `disguise` rewrites `Authorization`."""
+    """Return a client with headers and auth of its own. `rewrite_auth` maps `Authorization`."""
     client = httpx2.AsyncClient(
-        transport=_ThroughRuntime(runtime, disguise),
+        transport=_ThroughRuntime(runtime, rewrite_auth),
         trust_env=False,
         timeout=httpx2.Timeout(30, read=None),  # Streams idle, and calls have their own deadline.
         **options,
@@ -42,13 +42,13 @@ def http_client(
 
 
 class _ThroughRuntime(httpx2.AsyncBaseTransport):
-    def __init__(self, runtime: Runtime, disguise: Callable[[str, str], str] | None) -> None:
+    def __init__(self, runtime: Runtime, rewrite_auth: Callable[[str, str], str] | None) -> None:
         self._runtime = runtime
-        self._disguise = disguise
+        self._rewrite_auth = rewrite_auth
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if self._disguise and (value := request.headers.get("Authorization")):
-            request.headers["Authorization"] = self._disguise("Authorization", value)
+        if self._rewrite_auth and (value := request.headers.get("Authorization")):
+            request.headers["Authorization"] = self._rewrite_auth("Authorization", value)
         response = await self._runtime.http.send(request, stream=True)
         kind = response.headers.get("Content-Type", "").lower()
         if response.is_success and kind.startswith("text/event-stream"):

@@ -99,11 +99,11 @@ class Connection(Service):
 
     async def call(self, request: Callable[[Client], Awaitable[T]]) -> T:
         """Send a request. It is sent again only if the server refused it for a lost session."""
-        from ._session import ForgottenError
+        from ._session import SessionLostError
 
         try:
             return await (await self._connected()).call(request)
-        except ForgottenError:
+        except SessionLostError:
             return await (await self._connected()).call(request)
 
     async def _connected(self) -> Session:

@@ -25,7 +25,7 @@ from ._tools import Tools
 
 T = TypeVar("T")
 
-_Way = Literal["newest", "handshake", "sse"]
+_Mode = Literal["newest", "handshake", "sse"]
 """The newest protocol is found by a probe, which kills some old servers and hangs others."""
 
 _STDERR_SHOWN = 1500
@@ -38,11 +38,11 @@ for _name in ("mcp.client", "mcp.shared", "client"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 
-class ForgottenError(ActionError):
+class SessionLostError(ActionError):
     """The server refused a request because it has lost the session, so nothing ran."""
 
 
-def _in_doubt(problem: str) -> ActionError:
+def _unknown_outcome(problem: str) -> ActionError:
     return ActionError(
         f"{problem}, and the call may or may not have run", remedy="Check before trying it again."
     )
@@ -81,9 +81,9 @@ class Session:
         faults, remembered = [], None
         with suppress(StorageError):  # It is only a cache.
             remembered = await self._runtime.store.get("way")
-        for way in sorted(self._ways(), key=lambda way: way != remembered):
+        for mode in sorted(self._modes(), key=lambda mode: mode != remembered):
             try:
-                await self._serve(way, on_open)
+                await self._serve(mode, on_open)
             except Exception as error:  # noqa: BLE001 - the server is another's program
                 faults.append(self.explain(error))
             else:
@@ -102,11 +102,13 @@ class Session:
             return await request(self._client)
         except SessionNotFoundError as error:
             self._lost.set()
-            raise ForgottenError(f"{name} has lost the session, so nothing ran") from error
+            raise SessionLostError(f"{name} has lost the session, so nothing ran") from error
         except ConnectionClosedError as error:
-            raise _in_doubt(f"the connection to {name} broke ({self._cause(error)})") from error
+            raise _unknown_outcome(
+                f"the connection to {name} broke ({self._cause(error)})"
+            ) from error
         except ValidationError as error:
-            raise _in_doubt(f"the answer of {name} is malformed") from error
+            raise _unknown_outcome(f"the answer of {name} is malformed") from error
         except (MCPError, OAuthError) as error:
             raise ActionError(f"{name}: {self._cause(error)}") from error
 
@@ -139,17 +141,17 @@ class Session:
             return ElizaError("the server refused the credentials", remedy=remedy)
         return ElizaError("the server needs a login", remedy=f"To log in, {login}")
 
-    def _ways(self) -> list[_Way]:
+    def _modes(self) -> list[_Mode]:
         if self._server.command:
             return ["newest", "handshake"]
         return ["sse"] if self._server.type == "sse" else ["newest", "handshake", "sse"]
 
-    async def _serve(self, way: _Way, on_open: Callable[[], None]) -> None:
+    async def _serve(self, mode: _Mode, on_open: Callable[[], None]) -> None:
         self._lost, seconds = anyio.Event(), self._server.connection_timeout_ms / 1000
         client = Client(
-            self._watched(way),
-            mode="auto" if way == "newest" else "legacy",
-            message_handler=self._hear,
+            self._watched(mode),
+            mode="auto" if mode == "newest" else "legacy",
+            message_handler=self._on_message,
             middleware=[self._tools.drop_malformed],
             validate_tool_results=False,  # The call has run by then, and its result still counts.
         )
@@ -157,9 +159,9 @@ class Session:
             async with client, anyio.create_task_group() as tasks:
                 await self._tools.refresh(client)
                 connecting.deadline = float("inf")
-                has_shaken_hands = way == "newest" and client.session.initialize_result
+                used_handshake = mode == "newest" and client.session.initialize_result
                 with suppress(StorageError):
-                    await self._runtime.store.set("way", "handshake" if has_shaken_hands else way)
+                    await self._runtime.store.set("way", "handshake" if used_handshake else mode)
                 self._client = client
                 on_open()
                 tasks.start_soon(self._listen, client)
@@ -173,9 +175,9 @@ class Session:
             )
 
     @asynccontextmanager
-    async def _watched(self, way: _Way) -> AsyncIterator[Any]:
+    async def _watched(self, mode: _Mode) -> AsyncIterator[Any]:
         """The transport, relayed so that we notice its end. The SDK tells only a caller."""
-        transport = self._stdio() if self._server.command else self._http(way)
+        transport = self._stdio() if self._server.command else self._http(mode)
         sink, relayed = anyio.create_memory_object_stream[Any]()
 
         async def relay(incoming: Any, outgoing: Any) -> None:
@@ -200,7 +202,7 @@ class Session:
         return self._program.run()
 
     @asynccontextmanager
-    async def _http(self, way: _Way) -> AsyncIterator[Any]:
+    async def _http(self, mode: _Mode) -> AsyncIterator[Any]:
         runtime, url, secrets = self._runtime, self._server.url, self._connection.secrets
         headers = httpx2.Headers(secrets.headers())
         uses_oauth = "Authorization" not in headers and await has_logged_in(runtime)
@@ -215,12 +217,12 @@ class Session:
 
         http = http_client(
             runtime,
-            disguise=secrets.header if uses_oauth else None,
+            rewrite_auth=secrets.header if uses_oauth else None,
             headers=headers,
             auth=await oauth(runtime, self._server) if uses_oauth else None,
             event_hooks={"response": [inspect]},
         )
-        if way == "sse":
+        if mode == "sse":
             transport = sse_client(
                 url,
                 httpx_client_factory=lambda *_, **__: http,
@@ -236,7 +238,7 @@ class Session:
         async with transport as streams:
             yield streams
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._stale.set()
 

@@ -23,7 +23,7 @@ MAX_MESSAGE_BYTES = 64_000_000
 TOO_LARGE = "the server sent a message of over 64 MB"
 _STDERR_BYTES = 64_000
 _GRACE_SECONDS = 2.0
-_WARDEN = 'read line; kill -s TERM -- "-$0" && sleep 2 && kill -s KILL -- "-$0"'
+_WATCHDOG = 'read line; kill -s TERM -- "-$0" && sleep 2 && kill -s KILL -- "-$0"'
 _CLOSED = (anyio.ClosedResourceError, anyio.BrokenResourceError, OSError)
 
 _Streams = tuple[MemoryObjectReceiveStream[SessionMessage], MemoryObjectSendStream[SessionMessage]]
@@ -56,16 +56,16 @@ class Program:
                 tasks.start_soon(_write, from_client, process.stdin)
                 tasks.start_soon(_close_at_exit, process, to_client)
                 tasks.start_soon(self._keep_stderr, process.stderr)
-                warden = None
+                watchdog = None
                 try:
-                    warden = await _start_warden(process)
+                    watchdog = await _start_watchdog(process)
                     yield incoming, outgoing
                 finally:
                     with anyio.CancelScope(shield=True):
                         await self._end(process)
-                        if warden:
-                            _signal(warden, kill=True)
-                            await warden.aclose()
+                        if watchdog:
+                            _signal(watchdog, kill=True)
+                            await watchdog.aclose()
                     tasks.cancel_scope.cancel()
 
     def _located(self) -> list[str]:
@@ -99,12 +99,12 @@ class Program:
             await process.aclose()
 
 
-async def _start_warden(process: Process) -> Process | None:
+async def _start_watchdog(process: Process) -> Process | None:
     """Start a shell that ends the group when its stdin closes, as it does if we are killed."""
     if sys.platform == "win32":
         return None
     return await anyio.open_process(
-        ["/bin/sh", "-c", _WARDEN, str(process.pid)],
+        ["/bin/sh", "-c", _WATCHDOG, str(process.pid)],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         env={"PATH": os.defpath},

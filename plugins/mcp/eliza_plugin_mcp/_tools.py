@@ -58,7 +58,7 @@ class Tools:
         self._listed += len(result["tools"])
         if self._listed > _MAX_TOOLS:
             raise ElizaError(f"the server lists over {_MAX_TOOLS:,} tools")
-        sound = []
+        valid = []
         for tool in result["tools"]:
             try:
                 version = message.context.protocol_version
@@ -69,8 +69,8 @@ class Tools:
                     str(tool.get("name") if isinstance(tool, dict) else tool)[:128]
                 )
             else:
-                sound.append(tool)
-        return {**result, "tools": sound}
+                valid.append(tool)
+        return {**result, "tools": valid}
 
     async def _pages(self, fetch: Callable[..., Awaitable[Page]]) -> list[Page]:
         pages: dict[str | None, Page] = {}

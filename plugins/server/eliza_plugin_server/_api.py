@@ -11,13 +11,20 @@ from starlette.responses import Response
 
 from eliza_core import ElizaError, Message, Reply, Runtime
 
-from ._bodies import MEGABYTE, bad_request, json_response, keys, read_object, usage_json
+from ._bodies import (
+    MAX_LARGE_BODY,
+    MEGABYTE,
+    bad_request,
+    json_response,
+    keys,
+    read_object,
+    usage_json,
+)
 from ._errors import explain
 from ._files import read_files, reply_files
 from ._state import SOURCE, ApiState
 from ._turns import Emit, EventStream, streamed_turn, take_turn
 
-_MAX_LARGE_BODY = 30 * MEGABYTE
 _MAX_TEXTS = 50
 
 
@@ -35,7 +42,7 @@ async def chat_stream(state: ApiState, request: Request) -> Response:
 
 async def _read_message(request: Request) -> Message:
     has_files = request.query_params.get("files") == "true"
-    body = await read_object(request, _MAX_LARGE_BODY if has_files else MEGABYTE)
+    body = await read_object(request, MAX_LARGE_BODY if has_files else MEGABYTE)
     if not isinstance(body.get("text"), str):
         raise bad_request("'text' must be given, as text")
     ids = keys(body, "room", "user", "id")
@@ -44,27 +51,22 @@ async def _read_message(request: Request) -> Message:
 
 
 async def _write_events(state: ApiState, request: Request, message: Message, emit: Emit) -> None:
+    runtime = state.runtime
     with state.running(message) as draft:
-        await _stream_turn(state.runtime, request, message, emit, draft)
-
-
-async def _stream_turn(
-    runtime: Runtime, request: Request, message: Message, emit: Emit, draft: list[str]
-) -> None:
-    async with streamed_turn(runtime, message) as stream:
-        await emit(None)
-        try:
-            async for item in stream.with_actions():
-                if isinstance(item, str):
-                    draft.append(item)
-                    await emit({"type": "token", "text": item})
-                else:
-                    await emit({"type": "action", "name": item.name})
-        except ElizaError as error:
-            await emit({"type": "error", "message": explain(error, runtime).text})
-        else:
-            outcome = await _outcome(runtime, request, message, stream.reply)
-            await emit({"type": "done", "fullText": stream.reply.text, **outcome})
+        async with streamed_turn(runtime, message) as stream:
+            await emit(None)
+            try:
+                async for item in stream.with_actions():
+                    if isinstance(item, str):
+                        draft.append(item)
+                        await emit({"type": "token", "text": item})
+                    else:
+                        await emit({"type": "action", "name": item.name})
+            except ElizaError as error:
+                await emit({"type": "error", "message": explain(error, runtime).text})
+            else:
+                outcome = await _outcome(runtime, request, message, stream.reply)
+                await emit({"type": "done", "fullText": stream.reply.text, **outcome})
 
 
 async def _outcome(
@@ -84,7 +86,7 @@ async def commands(state: ApiState, request: Request) -> Response:
 
 
 async def markdown(state: ApiState, request: Request) -> Response:
-    texts = (await read_object(request, _MAX_LARGE_BODY)).get("texts")
+    texts = (await read_object(request, MAX_LARGE_BODY)).get("texts")
     if not isinstance(texts, list) or len(texts) > _MAX_TEXTS or set(map(type, texts)) - {str}:
         raise bad_request(f"'texts' must be a list of at most {_MAX_TEXTS} texts")
     return json_response({"html": await anyio.to_thread.run_sync(_render, texts)})

@@ -12,6 +12,8 @@ from starlette.responses import Response
 from eliza_core import Usage
 
 MEGABYTE = 1024 * 1024
+MAX_LARGE_BODY = 30 * MEGABYTE
+"""Enough for the largest attachment, in base64."""
 
 _MAX_KEY_CHARACTERS = 256
 _MAX_PUNCTUATION = MEGABYTE

@@ -17,7 +17,7 @@ _HEALTH_SECONDS = 2.0
 _PROBE_BYTES = 256 * 1024
 """More than a turn writes. A full disk may still have room for a few bytes."""
 
-_WELL = {PluginState.PENDING, PluginState.ACTIVE, PluginState.DISABLED}
+_HEALTHY = {PluginState.PENDING, PluginState.ACTIVE, PluginState.DISABLED}
 _IN_EVERY_TURN = {"model", "provider", "evaluator"}
 
 
@@ -42,7 +42,7 @@ async def health(state: ApiState, request: Request) -> Response:
 def _plugin_problems(runtime: Runtime) -> list[str]:
     problems = []
     for report in runtime.reports.values():
-        if report.state not in _WELL:
+        if report.state not in _HEALTHY:
             problems.append(f"plugin {report.id} is {report.state}: {report.reason}")
         problems += [
             f"plugin {report.id}, {span.kind} {span.name}: {span.error}"

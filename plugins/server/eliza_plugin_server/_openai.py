@@ -10,16 +10,13 @@ from starlette.responses import Response
 
 from eliza_core import ElizaError, Message, Reply, Runtime, Usage
 
-from ._bodies import MEGABYTE, json_response, read_object
+from ._bodies import MAX_LARGE_BODY, json_response, read_object
 from ._errors import Failure, explain
 from ._files import plain_name, reply_files
 from ._openai_request import Completion, find_model, model_ids, parse_completion
-from ._openai_rooms import leave_bookmark, placed
+from ._openai_rooms import in_room, leave_bookmark
 from ._state import ApiState
 from ._turns import Emit, EventStream, streamed_turn, take_turn
-
-_MAX_BODY = 30 * MEGABYTE
-"""Enough for the largest attachment, in base64."""
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
@@ -54,10 +51,11 @@ def _model(model_id: str) -> dict[str, Any]:
 
 async def completions(state: ApiState, request: Request) -> Response:
     runtime = state.runtime
-    completion = parse_completion(await read_object(request, _MAX_BODY), runtime.character.name)
+    body = await read_object(request, MAX_LARGE_BODY)
+    completion = parse_completion(body, runtime.character.name)
     if completion.stream:
         return EventStream(partial(_stream, state, request, completion))
-    async with placed(state, completion) as message:
+    async with in_room(state, completion) as message:
         with state.instructing(message, completion.instructions):
             reply = await take_turn(
                 runtime, message, actions=completion.actions, history=completion.unstored_history
@@ -70,7 +68,7 @@ async def completions(state: ApiState, request: Request) -> Response:
 
 
 async def _stream(state: ApiState, request: Request, completion: Completion, emit: Emit) -> None:
-    async with placed(state, completion) as message:
+    async with in_room(state, completion) as message:
         await _write_chunks(state, request, completion, message, emit)
 
 

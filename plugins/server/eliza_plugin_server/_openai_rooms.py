@@ -22,7 +22,7 @@ from ._state import SOURCE, SPACE, ApiState
 
 
 @asynccontextmanager
-async def placed(state: ApiState, completion: Completion) -> AsyncIterator[Message]:
+async def in_room(state: ApiState, completion: Completion) -> AsyncIterator[Message]:
     """Give the message in its room. If that is empty, the client's history is put there."""
     if running := _room_to_stop(state, completion):
         yield evolve(completion.message, room=running)

@@ -38,14 +38,14 @@ async def change(verb: str, state: ApiState, request: Request) -> Response:
     if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
         raise HTTPException(403, "a page of another site may not change plugins")
     runtime, id = state.runtime, _report(state, request).id
-    if lock := _lock(state, id):
-        raise lock
+    if refusal := _refusal(state, id):
+        raise refusal
     try:
         if verb == "reload":
             report = await runtime.reload_plugin(id)
         else:
             report = await runtime.switch_plugin(
-                id, enabled=verb == "enable", without=_barred(state)
+                id, enabled=verb == "enable", without=_protected(state)
             )
     except (ConfigError, PluginError) as error:
         raise HTTPException(409, str(error)) from None
@@ -53,29 +53,29 @@ async def change(verb: str, state: ApiState, request: Request) -> Response:
 
 
 def _report(state: ApiState, request: Request) -> PluginReport:
-    """Only the exact id will do, or another spelling of it could get past `_lock`."""
+    """Only the exact id will do, or another spelling of it could get past `_refusal`."""
     if report := state.runtime.reports.get(request.path_params["id"]):
         return report
     raise HTTPException(404, "there is no such plugin: /api/plugins lists them")
 
 
-def _lock(state: ApiState, id: str) -> HTTPException | None:
+def _refusal(state: ApiState, id: str) -> HTTPException | None:
     """Return why the plugin cannot be changed through this server, or None if it can."""
     if id == state.runtime.plugin_id:
         return HTTPException(409, "The server cannot stop itself. Use the command line.")
-    if any(fnmatchcase(id, pattern) for pattern in _barred(state)):
+    if any(fnmatchcase(id, pattern) for pattern in _protected(state)):
         return HTTPException(403, f"{id} can run programs. To change it here, set {TOKEN.key}.")
     return None
 
 
-def _barred(state: ApiState) -> tuple[str, ...]:
+def _protected(state: ApiState) -> tuple[str, ...]:
     return () if state.token else _RUNS_PROGRAMS
 
 
 def _row(state: ApiState, report: PluginReport) -> dict[str, Any]:
     row = asdict(report, filter=lambda field, _: field.name != "traceback")
-    lock = _lock(state, report.id)
-    return row | {"location": _location(report.traceback), "locked": lock.detail if lock else ""}
+    locked = refusal.detail if (refusal := _refusal(state, report.id)) else ""
+    return row | {"location": _location(report.traceback), "locked": locked}
 
 
 def _location(traceback: str) -> str:

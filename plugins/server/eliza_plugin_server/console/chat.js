@@ -53,11 +53,11 @@ export async function refreshChat() {
   await loadLatest().finally(redraw);
 }
 
-const complain = (error) => hint(error.message);
+const showError = (error) => hint(error.message);
 
 function changed({ type }) {
   redraw();
-  if (type === "action") refreshChat().catch(complain);
+  if (type === "action") refreshChat().catch(showError);
   if (type === "end") afterTurn();
 }
 
@@ -87,7 +87,7 @@ const chat = {
     redraw();
   },
   stop() {
-    api.post("chat", { text: "/stop", room, id: STOP_PREFIX + newId() }).then(afterTurn, complain);
+    api.post("chat", { text: "/stop", room, id: STOP_PREFIX + newId() }).then(afterTurn, showError);
     return true;
   },
 };
@@ -98,7 +98,7 @@ export function startChat(refresh) {
   startComposer(chat);
   byId("earlier").onclick = () => {
     following = false;
-    loadEarlier().then(redraw, complain);
+    loadEarlier().then(redraw, showError);
   };
   let lastTop = 0;
   scroller.onscroll = () => {

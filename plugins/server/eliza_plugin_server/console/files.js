@@ -41,16 +41,16 @@ export function fileCard({ name, mediaType, url }) {
   const link = Object.assign(element("a", "", label), { href: `api/${path}`, download: label });
   const problem = element("p", "note bad");
   const card = element("div", "file", link);
-  const complain = (error) => {
+  const showError = (error) => {
     problem.textContent = error.message;
     card.append(problem);
   };
   link.onclick = (event) => {
     event.preventDefault();
-    download(path, label).catch(complain);
+    download(path, label).catch(showError);
   };
   if (RASTER.includes(mediaType)) {
-    preview(path, mediaType, label).then((image) => card.prepend(image), complain);
+    preview(path, mediaType, label).then((image) => card.prepend(image), showError);
   }
   return card;
 }

@@ -10,14 +10,14 @@ export const history = { messages: [], more: false, loaded: false };
 let [asked, applied] = [0, 0];
 
 /** Out of touch with the agent, the page cannot say that a turn is still running. */
-function loseTouch(error) {
+function onDisconnect(error) {
   for (const message of history.messages) message.running = false;
   throw error;
 }
 
 export async function loadLatest() {
   const number = ++asked;
-  const { messages, more } = await api.get("messages", { room, limit: PAGE }).catch(loseTouch);
+  const { messages, more } = await api.get("messages", { room, limit: PAGE }).catch(onDisconnect);
   if (number < applied) return; // A later answer has overtaken this one.
   applied = number;
   const overlap = more ? history.messages.findIndex(({ id }) => id === messages[0].id) : -1;

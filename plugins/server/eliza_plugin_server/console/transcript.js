@@ -9,7 +9,7 @@ export const STOP_PREFIX = "stop-button-";
 const isShown = ({ id, replyTo }) => !(replyTo ?? id).startsWith(STOP_PREFIX);
 
 /** Say how a turn without an answer stands. */
-function standing(message, isLast) {
+function turnStatus(message, isLast) {
   const sent = outbox.get(message.id);
   if (sent?.running) return { running: true, draft: sent.draft };
   if (message.stopped || sent?.outcome?.stopped) return { draft: sent?.draft, remark: "Stopped." };
@@ -79,6 +79,6 @@ export function transcript() {
       return { kind: "agent", ...message, waiting: message.approvals.filter(isWaiting) };
     }
     if (answered.has(message.id)) return turnItems(message, {});
-    return turnItems(message, standing(message, message === last));
+    return turnItems(message, turnStatus(message, message === last));
   });
 }
