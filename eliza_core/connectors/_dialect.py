@@ -26,7 +26,7 @@ class Dialect(Service, ABC):
     max_upload_bytes: int = 0
     """The largest file that `upload` takes. Of any other, the room is told in text."""
     code_fence: str = ""
-    """What opens a code block, if one that is cut should be reopened. It may hold `{language}`."""
+    """What reopens a code block that is cut, with any line break. It may hold `{language}`."""
     id_help: str = "Write to it to learn your id."
     """How people find their id, for warnings about the allow lists."""
     slow_imports: Sequence[str] = ()

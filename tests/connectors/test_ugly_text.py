@@ -1,9 +1,10 @@
-"""Replies that would cost a renderer far more than prose does."""
+"""Replies that are hard to render: costly to parse, or cut within a code block."""
 
 import json
 from importlib import import_module
 
 import pytest
+from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 TABLE = "|a" * 255 + "|\n" + "|-" * 255 + "|\n" + "a\n" * 256 + "\n"
@@ -54,3 +55,12 @@ def test_a_long_address_or_language_is_not_repeated(name, shape):
 def test_whatsapp_leaves_a_flood_of_marks_alone():
     text = "**a** " + "*a " * 20_000
     assert "".join(part for part, _ in compose("whatsapp", text)) == text
+
+
+@pytest.mark.parametrize("name", ["discord", "feishu", "mattermost", "msteams"])
+def test_a_code_block_that_is_cut_loses_no_line(name):
+    code = "".join(f"print({number})\n" for number in range(3000))
+    blocks = [MarkdownIt().parse(part) for part, _ in compose(name, f"```py\n{code}```")]
+    assert len(blocks) > 1
+    assert {block.info for [block] in blocks} == {"py"}
+    assert "".join(block.content for [block] in blocks) == code

@@ -37,7 +37,7 @@ class Feishu(Connector):
     max_upload_bytes = 30_000_000
     room_interval = 0.2
     account_interval = 0.06
-    code_fence = "```{language}"
+    code_fence = "```{language}\n"
     id_help = "Write to the bot to learn your id (ou_...); a group's (oc_...) is in its settings."
     slow_imports = (f"{__package__}._socket",)
 

@@ -34,7 +34,7 @@ class Mattermost(Connector):
     max_length = 16_383
     max_upload_bytes = 100 * 2**20
     account_interval = 0.1
-    code_fence = "```{language}"
+    code_fence = "```{language}\n"
     id_help = "Write to the bot to learn your id; a channel's is under View Info."
     slow_imports = (f"{__package__}._socket",)
 

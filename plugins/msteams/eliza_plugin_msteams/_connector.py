@@ -31,7 +31,7 @@ class Teams(Connector):
     service_type = "msteams"
     max_length = 20_000
     max_upload_bytes = 10_000_000
-    code_fence = "```{language}"
+    code_fence = "```{language}\n"
     room_interval = 30 / 60
     account_interval = 1 / 50
     slow_imports = ("jwt",)
