@@ -9,9 +9,9 @@ from eliza_core import Runtime
 from eliza_core.connectors import RetryLaterError, dig
 
 from ._api import Api, Json
-from ._events import membership
+from ._events import MESSAGE_TYPES, membership
 
-_TYPES = ["m.room.message", "m.room.member", "m.room.encrypted", "m.room.encryption"]
+_TYPES = [*MESSAGE_TYPES, "m.room.member", "m.room.encrypted", "m.room.encryption"]
 _PAGE = 50
 _MAX_PAGES = 100
 """How far back one room is read. Its events wait in memory, to be taken oldest first."""

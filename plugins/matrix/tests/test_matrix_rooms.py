@@ -196,3 +196,15 @@ async def test_the_token_of_another_account_is_refused(settings, owner):
     async with isolated_runtime(env=env, listen=True, strict=False) as runtime:
         await wait_until(lambda: runtime.reports["matrix"].state == "degraded")
         assert f"not to {owner.id}" in runtime.reports["matrix"].reason
+
+
+async def test_a_sticker_and_a_poll_arrive(owner, bot, proxy, serve, answers):
+    room = owner.room_with(bot)
+    async with serve():
+        await proxy.polling()
+        owner.say(room, "a fox", kind="m.sticker")
+        await answers(room, 1)
+        owner.say(room, "Tea?", kind="org.matrix.msc3381.poll.start")
+        sticker, poll = bodies(await answers(room, 2))
+    assert sticker == "re [Sticker: a fox]"
+    assert "cannot read that (a poll)" in poll
