@@ -14,7 +14,8 @@ import pytest
 from hikari.impl import EntityFactoryImpl
 from websockets.exceptions import ConnectionClosed
 
-from eliza_core.testing import ScriptedModel, isolated_runtime, wait_until
+from eliza_core.testing import isolated_runtime, wait_until
+from tests.support.chat_fixtures import model as model
 from tests.support.http import Answer, Server, read_form
 from tests.support.websocket import websocket_server
 
@@ -319,12 +320,6 @@ def quick_reconnects(monkeypatch):
 def discord():
     with FakeDiscord() as fake:
         yield fake
-
-
-@pytest.fixture
-def model():
-    """A model that repeats the last message."""
-    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ import pytest
 from eliza_plugin_feishu._frames import Frame
 from websockets.exceptions import ConnectionClosed
 
-from eliza_core.testing import ScriptedModel, isolated_runtime
+from eliza_core.testing import isolated_runtime
+from tests.support.chat_fixtures import model as model
 from tests.support.http import Answer, Server, read_form
 from tests.support.websocket import websocket_server
 
@@ -212,12 +213,6 @@ def feishu(monkeypatch):
     with fake.http, websocket_server(fake.hold) as fake.socket_url:
         yield fake
     assert fake.violations == []
-
-
-@pytest.fixture
-def model():
-    """A model that repeats the last message."""
-    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
 
 
 @pytest.fixture

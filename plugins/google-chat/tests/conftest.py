@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import asynccontextmanager
+from functools import partial
 from itertools import count
 from urllib.parse import parse_qsl
 
@@ -11,7 +11,8 @@ import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from eliza_plugin_google_chat._connector import GoogleChat
 
-from eliza_core.testing import ScriptedModel, isolated_runtime, wait_until
+from eliza_core.testing import ScriptedModel, wait_until
+from tests.support.chat_fixtures import connected_agent
 from tests.support.http import Answer, Server
 from tests.support.tokens import bad_tokens, call_webhook, key_set, private_key, sign
 
@@ -170,12 +171,4 @@ def model():
 
 @pytest.fixture
 def serve(google, model):
-    """`serve(**env)` runs an agent that the key alone has switched on, server and all."""
-
-    @asynccontextmanager
-    async def running(**env):
-        async with isolated_runtime(model, env=google.env | env, listen=True) as runtime:
-            await google.connect(runtime)
-            yield runtime
-
-    return running
+    return partial(connected_agent, google, model)

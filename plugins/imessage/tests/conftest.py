@@ -4,12 +4,14 @@ import json
 import sqlite3
 import sys
 import time
-from contextlib import asynccontextmanager, closing
+from contextlib import closing
+from functools import partial
 from itertools import count
 
 import pytest
 
-from eliza_core.testing import ScriptedModel, isolated_runtime, wait_until
+from eliza_core.testing import wait_until
+from tests.support.chat_fixtures import connected_agent, model as model
 
 SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -132,18 +134,5 @@ def mac(tmp_path):
 
 
 @pytest.fixture
-def model():
-    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
-
-
-@pytest.fixture
 def serve(mac, model):
-    """`serve(**env)` runs an agent that the account alone has switched on."""
-
-    @asynccontextmanager
-    async def running(**env):
-        async with isolated_runtime(model, env=mac.env | env, listen=True) as runtime:
-            await mac.connect(runtime)
-            yield runtime
-
-    return running
+    return partial(connected_agent, mac, model)

@@ -8,7 +8,8 @@ from urllib.parse import quote
 import httpx2
 import pytest
 
-from eliza_core.testing import ScriptedModel, isolated_runtime, wait_until
+from eliza_core.testing import isolated_runtime, wait_until
+from tests.support.chat_fixtures import model as model
 from tests.support.http import Answer, Server
 
 V3 = "/_matrix/client/v3"
@@ -155,12 +156,6 @@ def settings(proxy, bot, owner):
         "MATRIX_ACCESS_TOKEN": bot.token,
         "MATRIX_ALLOW_FROM": owner.id,
     }
-
-
-@pytest.fixture
-def model():
-    """A model that repeats the last message."""
-    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ import pytest
 from wsproto import ConnectionType, WSConnection, events
 from wsproto.utilities import LocalProtocolError
 
-from eliza_core.testing import ScriptedModel, isolated_runtime
+from eliza_core.testing import isolated_runtime
+from tests.support.chat_fixtures import model as model
 from tests.support.http import Answer, Server, read_form
 
 
@@ -208,12 +209,6 @@ def mattermost(monkeypatch):
     with fake.http:
         yield fake
     assert fake.violations == []
-
-
-@pytest.fixture
-def model():
-    """A model that repeats the last message."""
-    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
 
 
 @pytest.fixture

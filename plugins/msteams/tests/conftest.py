@@ -2,7 +2,7 @@
 
 import re
 import time
-from contextlib import asynccontextmanager
+from functools import partial
 from itertools import count
 from urllib.parse import parse_qsl, unquote
 
@@ -11,7 +11,8 @@ from eliza_plugin_msteams import _files
 from eliza_plugin_msteams._connector import Teams
 
 from eliza_core.connectors import utf16_length
-from eliza_core.testing import ScriptedModel, isolated_runtime, wait_until
+from eliza_core.testing import ScriptedModel, wait_until
+from tests.support.chat_fixtures import connected_agent
 from tests.support.http import Answer, Server
 from tests.support.tokens import bad_tokens, call_webhook, key_set, sign
 
@@ -175,12 +176,4 @@ def model():
 
 @pytest.fixture
 def serve(teams, model):
-    """`serve(**env)` runs an agent that the app's id alone has switched on, server and all."""
-
-    @asynccontextmanager
-    async def running(**env):
-        async with isolated_runtime(model, env=teams.env | env, listen=True) as runtime:
-            await teams.connect(runtime)
-            yield runtime
-
-    return running
+    return partial(connected_agent, teams, model)

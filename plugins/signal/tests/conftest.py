@@ -5,14 +5,15 @@ import re
 import time
 from base64 import b64decode, b64encode
 from collections import deque
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack
 from itertools import count
 from urllib.parse import unquote_plus
 
 import pytest
 
 from eliza_core.connectors import utf8_length, utf16_length
-from eliza_core.testing import ScriptedModel, isolated_runtime, wait_until
+from eliza_core.testing import isolated_runtime, wait_until
+from tests.support.chat_fixtures import model as model
 from tests.support.http import Answer, Server
 
 SEND_PARAMS = {"recipient", "groupId", "message", "textStyle", "attachment"}
@@ -128,19 +129,8 @@ def daemon():
 
 
 @pytest.fixture
-def model():
-    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
-
-
-@pytest.fixture
 def serve(daemon, model):
     """`serve(**env)` runs an agent that the account's number alone has switched on."""
-
-    @asynccontextmanager
-    async def running(*plugins, **env):
-        async with isolated_runtime(
-            model, *plugins, env=daemon.env | env, listen=True, strict=False
-        ) as runtime:
-            yield runtime
-
-    return running
+    return lambda *plugins, **env: isolated_runtime(
+        model, *plugins, env=daemon.env | env, listen=True, strict=False
+    )

@@ -12,7 +12,8 @@ import pytest
 from websockets.asyncio.server import serve as serve_websocket
 from websockets.exceptions import ConnectionClosed
 
-from eliza_core.testing import ScriptedModel, isolated_runtime
+from eliza_core.testing import isolated_runtime
+from tests.support.chat_fixtures import model as model
 from tests.support.http import Answer, Server
 
 README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
@@ -183,12 +184,6 @@ async def slack(monkeypatch):
             fake.socket_url = f"ws://127.0.0.1:{server.sockets[0].getsockname()[1]}"
             yield fake
     assert fake.violations == []
-
-
-@pytest.fixture
-def model():
-    """A model that repeats the last message."""
-    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import pytest
 
-from eliza_core.testing import ScriptedModel, isolated_runtime
+from eliza_core.testing import isolated_runtime
+from tests.support.chat_fixtures import model as model
 from tests.support.telegram import FakeTelegram
 
 
@@ -8,12 +9,6 @@ from tests.support.telegram import FakeTelegram
 def telegram():
     with FakeTelegram() as fake:
         yield fake
-
-
-@pytest.fixture
-def model():
-    """A model that repeats the last message."""
-    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
 
 
 @pytest.fixture

@@ -3,14 +3,16 @@
 import hmac
 import json
 import time
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack
+from functools import partial
 from itertools import count
 
 import httpx2
 import pytest
 
 from eliza_core.connectors import utf16_length
-from eliza_core.testing import ScriptedModel, isolated_runtime, wait_until
+from eliza_core.testing import wait_until
+from tests.support.chat_fixtures import connected_agent, model as model
 from tests.support.http import Answer, Server, read_form
 
 PICTURES = ("image/jpeg", "image/png")
@@ -160,20 +162,5 @@ def meta():
 
 
 @pytest.fixture
-def model():
-    return ScriptedModel(lambda request: f"re {request.messages[-1].text}")
-
-
-@pytest.fixture
 def serve(meta, model):
-    """`serve(**env)` runs an agent that the token alone has switched on, server and all."""
-
-    @asynccontextmanager
-    async def running(*plugins, **env):
-        async with isolated_runtime(
-            model, *plugins, env=meta.env | {"LOG_LEVEL": "info"} | env, listen=True
-        ) as runtime:
-            await meta.connect(runtime)
-            yield runtime
-
-    return running
+    return partial(connected_agent, meta, model, LOG_LEVEL="info")
