@@ -21,12 +21,20 @@ from eliza_core.connectors import (
 from ._graph import Graph, PairLimitError, refusal
 from ._ids import address, bare_id, comparable_id, is_id
 from ._messages import UnreadableError, read_message
-from ._settings import ACCESS_TOKEN, ALLOW_FROM, APP_SECRET, PHONE_NUMBER_ID, VERIFY_TOKEN, read
+from ._settings import (
+    ACCESS_TOKEN,
+    ALLOW_FROM,
+    APP_SECRET,
+    GUESTS,
+    PHONE_NUMBER_ID,
+    VERIFY_TOKEN,
+    read,
+)
 
 _REMEMBERED_ROOMS = 2_000
 _REMEMBERED_MESSAGES = 2_000
 _UNKNOWN_QUOTE = "[An earlier message, whose text WhatsApp does not pass on]"
-_LONGEST_PAIR_WAIT = 256
+_MAX_PAIR_WAIT = 256
 _PICTURES = ("image/jpeg", "image/png")
 _GRACE_SECONDS = 600
 """How long before the first start a message may be written, and still count as new."""
@@ -66,6 +74,7 @@ class WhatsApp(Connector):
         )
         self._graph = Graph(runtime)
         self._owners = set(map(comparable_id, runtime.get_setting(ALLOW_FROM)))
+        self._guests = set(map(comparable_id, runtime.get_setting(GUESTS)))
         self._since = 0
         self._has_heard = False
         self._latest: dict[str, str] = {}
@@ -104,7 +113,7 @@ class WhatsApp(Connector):
                     self.runtime.logger.info("ignored an event of the field %r", field)
                 elif number != self.account:
                     self.runtime.logger.info("ignored an event for another number, %r", number)
-                    self._doubt_number()
+                    self._warn_of_number()
                 else:
                     self._has_heard = True
                     self.runtime.set_warning(PHONE_NUMBER_ID.key, None)
@@ -113,15 +122,18 @@ class WhatsApp(Connector):
                     for status in dig(value, list, "statuses"):
                         self._note_status(status)
 
-    def _doubt_number(self) -> None:
+    def _warn_of_number(self) -> None:
         """Warn that the number's id may be wrong, unless an event has shown that it is right."""
         if not self._has_heard:
             problem = "Meta has sent events for another number, and none for this one."
             self.runtime.set_warning(PHONE_NUMBER_ID.key, f"{problem} Check {PHONE_NUMBER_ID.key}.")
 
     async def _take_message(self, message: object, contacts: list[Any]) -> None:
+        # A guest's scoped id must not take the place of an owner's number.
+        is_owner = comparable_id(dig(message, str, "from")) in self._owners
+        listed = self._owners if is_owner else self._owners | self._guests
         try:
-            incoming = read_message(message, contacts, since=self._since, listed=self._owners)
+            incoming = read_message(message, contacts, since=self._since, listed=listed)
         except UnreadableError as reason:
             self.runtime.logger.info("ignored message %r: %s", dig(message, str, "id"), reason)
             return
@@ -187,7 +199,7 @@ class WhatsApp(Connector):
             answer = await self._post(message)
         except PairLimitError as error:
             # Meta asks for waits of 1, 4, 16... seconds.
-            error.wait, self._pair_waits[room] = wait, min(4 * wait, _LONGEST_PAIR_WAIT)
+            error.wait, self._pair_waits[room] = wait, min(4 * wait, _MAX_PAIR_WAIT)
             raise
         for sent in dig(answer, list, "messages"):
             self._remember(room, dig(sent, str, "id"), outgoing.text or "[A file]")

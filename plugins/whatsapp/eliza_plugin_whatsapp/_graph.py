@@ -10,8 +10,8 @@ from ._settings import ACCESS_TOKEN, API_ROOT, API_VERSION, MEDIA_HOST, read
 
 _TOO_FAST_FOR_ONE_USER = 131056
 _ACCOUNT_WAITS = {130429: 1, 4: 60, 80007: 60}
-_PASSING = {1, 2, 131000, 131016, 131057, 133004}
-_FATAL = {
+_RETRYABLE = {1, 2, 131000, 131016, 131057, 133004}
+_PERMANENT = {
     **dict.fromkeys(
         (0, 190),
         f"Set {ACCESS_TOKEN.key} to a valid token. The one under API Setup soon expires; "
@@ -74,12 +74,12 @@ def refusal(error: dict[str, Any], *, status: int = 400) -> ElizaError:
             problem = f"WhatsApp answered with error {code}: {said}"
         case _:
             problem = f"WhatsApp answered with error {code}"
-    if code in _FATAL:
-        return PermanentError(problem, remedy=_FATAL[code])
+    if code in _PERMANENT:
+        return PermanentError(problem, remedy=_PERMANENT[code])
     if code == _TOO_FAST_FOR_ONE_USER:
         return PairLimitError(problem)
     if code in _ACCOUNT_WAITS:
         return RetryLaterError(problem, wait=_ACCOUNT_WAITS[code], everywhere=True)
-    if code in _PASSING or error.get("is_transient") or status == 429 or status >= 500:
+    if code in _RETRYABLE or error.get("is_transient") or status == 429 or status >= 500:
         return RetryLaterError(problem)
     return UndeliverableError(problem, remedy=_ADVICE.get(code, ""))

@@ -55,9 +55,8 @@ def _content(body: object, kind: str) -> tuple[str, list[RemoteFile]]:
         case _, {"id": str(ref)} if kind in _FILE_KINDS and ref.isalnum():
             media_type = dig(body, str, "mime_type").partition(";")[0] or "application/octet-stream"
             name = dig(body, str, "filename") or kind
-            return dig(body, str, "caption"), [
-                RemoteFile(ref=ref, name=name, media_type=media_type)
-            ]
+            file = RemoteFile(ref=ref, name=name, media_type=media_type)
+            return dig(body, str, "caption"), [file]
     if kind in (*_NOTICES, *_FILE_KINDS, "text"):
         raise UnreadableError(f"it is a notice, or malformed (its type is {kind!r})")
     return "", []

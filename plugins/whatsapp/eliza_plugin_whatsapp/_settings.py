@@ -40,7 +40,10 @@ VERIFY_TOKEN = Setting(
     required=True,
     description="A text of your choice, which you also give Meta with the webhook.",
 )
-ALLOW_FROM, *_OTHER_ACCESS = access_settings("whatsapp", guests=True, group_rules=True)
+_ACCESS = {
+    setting.key: setting for setting in access_settings("whatsapp", guests=True, group_rules=True)
+}
+ALLOW_FROM, GUESTS = _ACCESS["WHATSAPP_ALLOW_FROM"], _ACCESS["WHATSAPP_GUESTS"]
 
 ALL: list[Setting[Any]] = [
     ACCESS_TOKEN,
@@ -49,8 +52,7 @@ ALL: list[Setting[Any]] = [
     VERIFY_TOKEN,
     API_ROOT,
     API_VERSION,
-    ALLOW_FROM,
-    *_OTHER_ACCESS,
+    *_ACCESS.values(),
 ]
 
 _BAILEYS_KEYS = ("WHATSAPP_AUTH_DIR", "WHATSAPP_SESSION_PATH", "WHATSAPP_ACCOUNTS_DEFAULT_AUTH_DIR")
@@ -67,9 +69,9 @@ def read(runtime: Runtime, setting: Setting[str]) -> str:
 
 
 def check(config: Mapping[str, Any], runtime: Runtime) -> None:
-    """Raise `ConfigError` for a misshapen setting, and warn of those that have no effect."""
+    """Raise `ConfigError` for a malformed setting, and warn of those that have no effect."""
     for setting, (shape, wanted) in _SHAPES.items():
         if not re.fullmatch(shape, read(runtime, setting)):
-            raise ConfigError(f"{setting.key} is misshapen", remedy=f"Set it to {wanted}.")
+            raise ConfigError(f"{setting.key} is malformed", remedy=f"Set it to {wanted}.")
     if unused := ", ".join(filter(runtime.get_setting, _BAILEYS_KEYS)):
         runtime.set_warning("baileys", f"{unused} has no effect. {CLOUD_ONLY}")

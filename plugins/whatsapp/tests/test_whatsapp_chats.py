@@ -66,12 +66,21 @@ async def test_it_types_and_quotes_where_that_helps(meta, serve):
     assert [each.get("context", {}).get("message_id") for each in meta.sent] == [first, None, reply]
 
 
-async def test_someone_who_hides_their_number_is_answered(meta, serve):
-    async with serve(WHATSAPP_ALLOW_FROM=SCOPED):
+@pytest.mark.parametrize("key", ["WHATSAPP_ALLOW_FROM", "WHATSAPP_GUESTS"])
+async def test_someone_who_hides_their_number_is_answered(meta, serve, key):
+    async with serve(**{"WHATSAPP_ALLOW_FROM": "+1 202 555 0199", key: SCOPED}):
         await meta.say("hidden", from_user_id=SCOPED, **{"from": None})
         await meta.say("shown", from_user_id=SCOPED)
         assert await meta.texts(2) == ["re hidden", "re shown"]
     assert [each["recipient"] for each in meta.sent] == [SCOPED, SCOPED]
+
+
+async def test_an_owner_stays_one_if_their_scoped_id_is_a_guest(meta, serve, heard):
+    plugin, messages = heard
+    async with serve(plugin, WHATSAPP_GUESTS=SCOPED):
+        await meta.say("hi", from_user_id=SCOPED)
+        await meta.texts(1)
+    assert messages[0].is_owner
 
 
 async def test_hostile_and_long_text_stays_the_body_of_a_message(meta, serve):
