@@ -18,7 +18,7 @@ from eliza_core.connectors import (
 
 from . import _settings
 from ._helix import Helix
-from ._messages import NotForUsError, defuse, one_line, read_notification
+from ._messages import NotForUsError, defuse, mark_spaces, one_line, read_notification
 from ._subscriptions import Subscriptions
 from ._token import WHISPER_SCOPE, Token
 
@@ -113,7 +113,7 @@ class Twitch(Connector):
         return utf16_length(text)
 
     def compose(self, text: str) -> list[tuple[str, Any]]:
-        return super().compose(convert_markdown(text))
+        return super().compose(convert_markdown(mark_spaces(text)))
 
     def split(self, text: str) -> list[str]:
         parts = map(str.strip, super().split(one_line(text)))

@@ -13,6 +13,8 @@ WHISPER = "user.whisper.message"
 
 # Whitespace, control characters, lone surrogates, and the four letters that are invisible.
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\u115f\u1160\u3164\uffa0]+")
+_CODE_BLOCK = re.compile(r"(?ms)^```.*?^```")
+_INNER_SPACES = re.compile(r"(?<=\S) {2,}+(?=\S)")
 
 
 class NotForUsError(Exception):
@@ -82,6 +84,15 @@ def _chat_message(event: dict[Any, Any], bot: Grant) -> Incoming:
 
 def _has(holder: object, key: str, value: str) -> bool:
     return isinstance(holder, dict) and holder.get(key) == value
+
+
+def mark_spaces(markdown: str) -> str:
+    """Chat shows several spaces as one, but in a command that is to be approved they count."""
+
+    def marked(block: re.Match[str]) -> str:
+        return _INNER_SPACES.sub(lambda spaces: "␣" * len(spaces[0]), block[0])
+
+    return _CODE_BLOCK.sub(marked, markdown)
 
 
 def one_line(text: str) -> str:

@@ -258,6 +258,14 @@ async def test_a_reply_carries_its_quote_and_markdown_becomes_plain_text(twitch,
     assert twitch.texts[1] == "See it (https://a.example)"
 
 
+async def test_spaces_within_a_line_of_code_can_be_counted(twitch, agent):
+    async with agent() as runtime:
+        text = 'Run  it?\n```\n  "path": "a  b c"\n```\nSay  so.'
+        await runtime.get_service("twitch").post("channel:301", text)
+        await wait_until(lambda: twitch.sent)
+    assert twitch.texts == ['Run it? "path": "a␣␣b c" Say so.']
+
+
 async def test_many_channels_are_joined_at_twitchs_pace(twitch, agent, monkeypatch):
     names = [f"channel{number}" for number in range(45)]
     twitch.users |= {name: str(900 + number) for number, name in enumerate(names)}
