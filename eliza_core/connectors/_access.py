@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, StrEnum, auto
+from itertools import compress
 from typing import Any, NamedTuple
 
 from .._contracts.reports import Notice
@@ -9,7 +10,7 @@ from .._contracts.setting import Setting
 from ._groups import GroupRules
 from ._values import Incoming
 
-_LONGEST_NAME = 32
+_MAX_QUOTED_ENTRY = 32
 """A longer entry is not quoted, for it may be a key that was pasted in the wrong place."""
 
 
@@ -25,7 +26,7 @@ class AccessLevel(Enum):
     OWNER = auto()
     GUEST = auto()
     STRANGER = auto()
-    SHUT_OUT = auto()
+    BLOCKED = auto()
 
 
 class _Settings(NamedTuple):
@@ -74,7 +75,8 @@ def access_settings(
     are obeyed even if undeclared.
     """
     settings = _settings(source)
-    return [*settings[:4], *[settings.guests] * guests, *[settings.group_rules] * group_rules]
+    optional = compress([settings.guests, settings.group_rules], [guests, group_rules])
+    return [*settings[:4], *optional]
 
 
 def setting_prefix(source: str) -> str:
@@ -107,7 +109,7 @@ class Access:
         return {id_ if id_ == "*" else self._normalize(id_) for id_ in written} - {""}
 
     @property
-    def admits_nobody(self) -> bool:
+    def _admits_nobody(self) -> bool:
         """Whether the lists are empty, and no policy makes up for that."""
         is_open = Policy.OPEN in (self._dm_policy, self._group_policy)
         has_guests = self._in_groups and self._group_policy is not Policy.DISABLED
@@ -119,19 +121,16 @@ class Access:
         user = self._normalize(incoming.user)
         places = self._places(incoming)
         if policy is Policy.DISABLED or (incoming.is_group and not self._rules.is_enabled(places)):
-            return AccessLevel.SHUT_OUT
+            return AccessLevel.BLOCKED
         if user != "*" and user in self._owners and not incoming.anonymous:
             return AccessLevel.OWNER
         if policy is Policy.OPEN:
             return AccessLevel.GUEST
         if incoming.is_group:
-            return (
-                AccessLevel.GUEST
-                if {"*", user, *places} & self._in_groups
-                else AccessLevel.STRANGER
-            )
-        is_listed = user in self._guests and not incoming.anonymous
-        is_guest = is_listed or "*" in self._owners or "*" in self._guests
+            is_guest = bool({"*", user, *places} & self._in_groups)
+        else:
+            is_listed = user in self._guests and not incoming.anonymous
+            is_guest = is_listed or "*" in self._owners or "*" in self._guests
         return AccessLevel.GUEST if is_guest else AccessLevel.STRANGER
 
     def lacks_mention(self, incoming: Incoming) -> bool:
@@ -160,13 +159,13 @@ class Access:
         if self._dm_policy is self._group_policy is Policy.DISABLED:
             keys = f"{settings.dm_policy.key} and {settings.group_policy.key}"
             yield Notice(f"nobody may talk to it, since {keys} are both disabled.")
-        elif self.admits_nobody:
+        elif self._admits_nobody:
             yield Notice(f"nobody may talk to it yet: put your id in {self.owners_key}.", id_help)
         for setting in (settings.allow_from, settings.guests, settings.group_allow_from):
             group = setting is settings.group_allow_from
             for place, entry in enumerate(read(setting), 1):
                 if entry != "*" and not is_id(entry, group=group):
-                    which = f"entry {place} of" if len(entry) > _LONGEST_NAME else f"{entry} in"
+                    which = f"entry {place} of" if len(entry) > _MAX_QUOTED_ENTRY else f"{entry} in"
                     problem = f"{which} {setting.key} lets nobody in, since it is not an id."
                     yield Notice(problem, id_help)
         where = f"connectors.{self._source}.groups ({settings.group_rules.key})"

@@ -54,7 +54,7 @@ class Audience:
         self._counting = anyio.Lock()
         dry_run, self._cap = public_settings(connector.service_type)
         self._is_dry = bool(self._public and runtime.get_setting(dry_run))
-        self._most: int = runtime.get_setting(self._cap) if self._public else 0
+        self._max_posts: int = runtime.get_setting(self._cap) if self._public else 0
         if self._is_dry:
             runtime.set_warning("dry run", f"nothing is sent, since {dry_run.key} is on.")
 
@@ -96,7 +96,7 @@ class Audience:
         if await self._count(outgoing.id):
             self._runtime.set_warning("daily cap", None)
             return True
-        text = f"{self._cap.key} ({self._most}) is reached: posts are dropped until 00:00 UTC."
+        text = f"{self._cap.key} ({self._max_posts}) is reached: posts are dropped until 00:00 UTC."
         self._runtime.set_warning("daily cap", text)
         self._runtime.logger.warning("over the daily cap, not sent to room %r: %r", room, shown)
         return False
@@ -109,7 +109,7 @@ class Audience:
             ids = json.loads(await self._storage.get_value(*where) or "{}").get(today, [])
             if id_ in ids:
                 return True
-            if len(ids) >= self._most:
+            if len(ids) >= self._max_posts:
                 return False
             await self._storage.set_value(*where, json.dumps({today: [*ids, id_]}))
             return True

@@ -39,7 +39,7 @@ T = TypeVar("T")
 _LOGIN_SECONDS = 30.0
 _STEADY_SECONDS = 10.0
 """A connection that has lasted this long counts as working."""
-_LONGEST_HANG_SECONDS = 120.0
+_MAX_HANG_SECONDS = 120.0
 """A connection that fails sooner may never have worked, and only have waited for a timeout."""
 _HANDOVER_SECONDS = 2.0
 """Time for a process that has lost the account in an outage to record its last sends."""
@@ -125,11 +125,11 @@ class Connector(Dialect):
                 self.runtime.set_warning(warning.problem, str(warning).strip())
             audience = Audience(self, self.__storage)
             self.account = await self.__keep_trying(self.__login)
-            said = WorkQueue(self.__storage, send_queue(self.service_type), self.__failures)
-            self.__outbox = Outbox(self, self.__queue("outbox"), said, audience, self.__failures)
-            queue = self.__queue("inbox")
+            unprompted = WorkQueue(self.__storage, send_queue(self.service_type), self.__failures)
+            outbox, inbox = self.__queue("outbox"), self.__queue("inbox")
+            self.__outbox = Outbox(self, outbox, unprompted, audience, self.__failures)
             self.__inbox = Inbox(
-                self, queue, self.__outbox, access, self.__senders, audience, self.__failures
+                self, inbox, self.__outbox, access, self.__senders, audience, self.__failures
             )
             self._eliza_logged_in.set()
         try:
@@ -166,7 +166,7 @@ class Connector(Dialect):
         raise RetryLaterError("the service closed the connection")
 
     async def __clear_warning_when_steady(self) -> None:
-        hung_for = self.__failed_after if self.__failed_after < _LONGEST_HANG_SECONDS else 0
+        hung_for = self.__failed_after if self.__failed_after < _MAX_HANG_SECONDS else 0
         await anyio.sleep(hung_for + _STEADY_SECONDS)
         self.runtime.set_warning("connection", None)
 

@@ -9,13 +9,13 @@ from .._contracts.runtime import Runtime
 class Caught:
     """Ends its block on whatever plugin code raises, and keeps that as `error`.
 
-    Cancellation and the classes in `passing` go on. `KeyboardInterrupt` and `SystemExit` do not,
+    Cancellation and the classes in `propagated` pass. `KeyboardInterrupt` and `SystemExit` do not,
     since one message must not end the program. `asyncio.run` turns Ctrl-C into a cancellation.
     """
 
-    def __init__(self, *passing: type[Exception]) -> None:
+    def __init__(self, *propagated: type[Exception]) -> None:
         self.error: BaseException | None = None
-        self._passing = passing
+        self._propagated = propagated
 
     def __enter__(self) -> "Caught":
         return self
@@ -23,7 +23,7 @@ class Caught:
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> bool:
         error = None if raised is None else first_error(raised)
         is_fault = isinstance(error, Exception | KeyboardInterrupt | SystemExit)
-        if is_fault and not isinstance(error, self._passing):
+        if is_fault and not isinstance(error, self._propagated):
             self.error = error
         return self.error is not None
 

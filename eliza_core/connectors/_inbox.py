@@ -56,8 +56,8 @@ class _Work:
     fetching: anyio.CancelScope = field(factory=anyio.CancelScope)
     fetched: anyio.Event = field(factory=anyio.Event)
 
-    async def hurry(self) -> None:
-        """Have its turn begin now, without the files."""
+    async def skip_files(self) -> None:
+        """Stop the downloads, and wait until its turn begins."""
         self.fetching.cancel()
         await self.fetched.wait()
 
@@ -109,7 +109,7 @@ class Inbox:
             files=incoming.files[:_MAX_FILES],
         )
         lane = job_id("stop", incoming.room) if self._may_stop(incoming, level) else incoming.room
-        if not await self._queue.put_patiently(id_, room=lane, payload=kept._dump()):
+        if not await self._queue.put_with_retry(id_, room=lane, payload=kept._dump()):
             self._ignore(incoming, "it was delivered before")
 
     def _may_stop(self, incoming: Incoming, level: AccessLevel) -> bool:
@@ -128,7 +128,7 @@ class Inbox:
 
     async def _admit(self, incoming: Incoming) -> AccessLevel | None:
         level = self._access.level(incoming)
-        if level is AccessLevel.SHUT_OUT:
+        if level is AccessLevel.BLOCKED:
             self._ignore(incoming, "its group, or this kind of chat, is disabled")
         elif level is AccessLevel.STRANGER:
             why = "anonymous" if incoming.anonymous else f"not in {self._access.owners_key}"
@@ -168,7 +168,7 @@ class Inbox:
         if level := await self._admit(incoming):
             await self._retry(partial(self._senders.keep, incoming), StorageError)
             if job.group != incoming.room and (running := self._answering.get(incoming.room)):
-                await running.hurry()  # So that this `/stop` finds a turn to stop.
+                await running.skip_files()  # So that this `/stop` finds a turn to stop.
             work = self._answering[job.group] = _Work(
                 incoming, level is AccessLevel.OWNER, arrived_at
             )
@@ -177,7 +177,7 @@ class Inbox:
             finally:
                 work.fetched.set()
                 del self._answering[job.group]
-            await self._outbox.take_over_said()
+            await self._outbox.drain_unprompted()
             room, context = incoming.room, incoming.context
             await self._retry(
                 partial(self._outbox.answer, (kind, job.id), room, reply, context), BusyError
@@ -222,15 +222,15 @@ class Inbox:
             take = partial(self._runtime.handle_message, self._message(work, files))
             return await self._retry(take, BusyError, NotRunningError, StorageError)
 
-    async def _retry(self, step: Callable[[], Awaitable[T]], *passing: type[Exception]) -> T:
-        """Repeat `step` while it raises one of `passing`. The report shows that meanwhile."""
+    async def _retry(self, step: Callable[[], Awaitable[T]], *retryable: type[Exception]) -> T:
+        """Repeat `step` while it raises one of `retryable`. The report shows that meanwhile."""
         is_waiting = False
         try:
             for failures in count(1):
                 try:
                     result = await step()
                     break
-                except passing as error:
+                except retryable as error:
                     # An orderly stop refuses turns too, and is nothing to warn of.
                     if not is_waiting and not isinstance(error, NotRunningError):
                         is_waiting, self._waiting = True, self._waiting + 1

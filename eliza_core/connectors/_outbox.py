@@ -29,7 +29,7 @@ from ._values import Outgoing
 APOLOGY = "Sorry, I could not answer that. Please try again later."
 
 _COMPOSE_SECONDS = 30.0
-_LONGEST_ON_LOOP = 2_000
+_MAX_ON_LOOP = 2_000
 """A longer text is composed in a thread."""
 _SEND_SECONDS = 20.0
 _UPLOAD_SECONDS = 300.0
@@ -39,19 +39,19 @@ _MAX_RETRY_SECONDS = 24 * 3600
 
 
 class Outbox:
-    """`said` holds what the agent says first, which any process may put there, as plain text."""
+    """`unprompted` holds what the agent says first, as plain text. Any process may add to it."""
 
     def __init__(
         self,
         connector: Dialect,
         queue: WorkQueue,
-        said: WorkQueue,
+        unprompted: WorkQueue,
         audience: Audience,
         failures: Failures,
     ) -> None:
         self._connector = connector
         self._queue = queue
-        self._said = said
+        self._unprompted = unprompted
         self._audience = audience
         self._failures = failures
         self._composing = anyio.CapacityLimiter(2)
@@ -75,17 +75,17 @@ class Outbox:
         for number, file in enumerate(reply.attachments, len(parts)):
             id_ = job_id(key, "file", number)
             outgoing = Outgoing(id=id_, room=room, text="", part=number, context=context)
-            if why := self._why_not(file, outgoing):
-                await self._store(await self._in_place_of(outgoing, file, why))
+            if why := self._upload_blocker(file, outgoing):
+                await self._store(await self._file_notice(outgoing, file, why))
             else:
                 named = evolve(file, name=file.name or "file")
                 await self._queue.put(id_, room=room, payload=outgoing._dump(named))
 
-    async def take_over_said(self) -> None:
+    async def drain_unprompted(self) -> None:
         """Move what the agent has said first into the outbox, so that a reply comes after it."""
-        await self._said.drain(self._take_over)
+        await self._unprompted.drain(self._put_unprompted)
 
-    async def _take_over(self, job: Job) -> None:
+    async def _put_unprompted(self, job: Job) -> None:
         said = json.loads(job.payload)
         reply = Reply(
             text=said["text"],
@@ -95,7 +95,7 @@ class Outbox:
         )
         await self.answer(("said", job.id), job.group, reply, {})
 
-    def _why_not(self, file: Attachment, outgoing: Outgoing) -> str | None:
+    def _upload_blocker(self, file: Attachment, outgoing: Outgoing) -> str | None:
         limit = self._connector.max_upload_bytes
         if not limit:
             return "files cannot be sent here"
@@ -105,7 +105,7 @@ class Outbox:
             return f"the limit here is {limit / MEGABYTE:.3g} MB"
         return None if file.data else "it is empty"
 
-    async def _in_place_of(self, outgoing: Outgoing, file: Attachment, why: str) -> list[Outgoing]:
+    async def _file_notice(self, outgoing: Outgoing, file: Attachment, why: str) -> list[Outgoing]:
         text = f"I could not send the file {file.name or 'that I made'}: {why}."
         if self._audience.withholds(outgoing.room, text):
             return []
@@ -137,7 +137,7 @@ class Outbox:
         def compose() -> list[tuple[str, Any]]:
             return self._connector.compose(self._runtime.mask(text))
 
-        if len(text) <= _LONGEST_ON_LOOP:
+        if len(text) <= _MAX_ON_LOOP:
             return compose()
         async with self._composing:
             with anyio.fail_after(_COMPOSE_SECONDS):
@@ -149,12 +149,12 @@ class Outbox:
 
     async def work(self) -> None:
         async with anyio.create_task_group() as group:
-            group.start_soon(self._said.keep_draining, self._take_over)
+            group.start_soon(self._unprompted.keep_draining, self._put_unprompted)
             await self._queue.work(self._deliver)
 
     async def catch_up(self) -> None:
         await self._queue.catch_up()
-        await self._said.catch_up()
+        await self._unprompted.catch_up()
 
     async def keep_typing(self, room: str) -> None:
         """Show the typing indicator until cancelled, unless the service has asked for quiet."""
@@ -178,14 +178,14 @@ class Outbox:
             if error is None:
                 self._runtime.set_warning("sending", None)
                 return
-            unexplained += not _is_passing(error)
-            hopeless = unexplained >= _MAX_UNEXPLAINED or anyio.current_time() > give_up_at
-            if hopeless or isinstance(error, UndeliverableError):
+            unexplained += not _is_retryable(error)
+            gives_up = unexplained >= _MAX_UNEXPLAINED or anyio.current_time() > give_up_at
+            if gives_up or isinstance(error, UndeliverableError):
                 problem = f"a message to room {outgoing.room} could not be sent"
                 self._failures.add("undelivered", problem, error)
                 self._runtime.set_warning("sending", None)
                 if file:
-                    await self._store(await self._in_place_of(outgoing, file, "it was refused"))
+                    await self._store(await self._file_notice(outgoing, file, "it was refused"))
                 await self._queue.finish(job)
                 return
             text = f"sending is held up: {describe(error)}. {getattr(error, 'remedy', '')}"
@@ -235,7 +235,7 @@ class Outbox:
         ]
 
 
-def _is_passing(error: BaseException) -> bool:
+def _is_retryable(error: BaseException) -> bool:
     import httpx2
 
     return isinstance(error, RetryLaterError | OSError | httpx2.TransportError)

@@ -34,7 +34,7 @@ class WorkQueue:
         self._failures = failures
         self._name = name
         self._changed = anyio.Event()
-        self._held_up = anyio.Lock()
+        self._retry_lock = anyio.Lock()
         self._draining = anyio.Lock(fast_acquire=True)
         self._unrecorded: dict[str, Job] = {}
 
@@ -44,15 +44,15 @@ class WorkQueue:
         self._changed.set()
         return is_new
 
-    async def put_patiently(self, id_: str, *, room: str, payload: str) -> bool:
+    async def put_with_retry(self, id_: str, *, room: str, payload: str) -> bool:
         """Like `put`, but wait out a short outage of the storage. Those that wait keep order."""
         put = partial(self.put, id_, room=room, payload=payload)
         # Shielded, because an outage also takes the lock under which the caller may be running.
         with anyio.move_on_after(_OUTAGE_SECONDS, shield=True):
-            if not self._held_up.locked():
+            if not self._retry_lock.locked():
                 with suppress(StorageError):
                     return await put()
-            async with self._held_up:
+            async with self._retry_lock:
                 return await _retry_forever(put)
         raise StorageError(
             f"the message was not stored: the storage has failed for {_OUTAGE_SECONDS:g} seconds",

@@ -1,4 +1,4 @@
-"""Reading what may be misshapen: a service's JSON, and its address and token in the settings."""
+"""Reading what may be malformed: a service's JSON, and its address and token in the settings."""
 
 import re
 from typing import Any, TypeVar

@@ -45,7 +45,7 @@ async def _list(api: Api, *path: str, since: int = 0) -> list[object]:
 def _missed(deliveries: list[object]) -> list[str]:
     """Return one delivery's id for each message that Blooio has given up on, oldest first."""
     # Blooio does not say which values `status` has.
-    in_hand = {
+    handled = {
         dig(each, str, "event_id")
         for each in deliveries
         if 200 <= dig(each, int, "response_status") < 300 or _is_due(each)
@@ -55,7 +55,7 @@ def _missed(deliveries: list[object]) -> list[str]:
         for each in sorted(deliveries, key=_created)
         if dig(each, str, "event_type") == "message.received"
     }
-    return [id_ for event, id_ in by_event.items() if event not in in_hand]
+    return [id_ for event, id_ in by_event.items() if event not in handled]
 
 
 def _is_due(delivery: object) -> bool:

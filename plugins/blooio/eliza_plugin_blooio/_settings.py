@@ -49,7 +49,7 @@ _UNUSED = ("BLOOIO_WEBHOOK_PORT", "BLOOIO_WEBHOOK_PATH", "BLOOIO_SIGNATURE_TOLER
 
 
 def check(config: Mapping[str, Any], runtime: Runtime) -> None:
-    """Raise `ConfigError` for a misshapen setting, and warn of those that have no effect."""
+    """Raise `ConfigError` for a malformed setting, and warn of those that have no effect."""
     if not is_address(normalize(runtime.get_setting(FROM_NUMBER))):
         raise ConfigError(
             f"{FROM_NUMBER.key} is not a phone number", remedy="Write it like +1 202 555 0111."

@@ -55,8 +55,9 @@ class SlashCommands:
         }
         before = set(json.loads(await self._connector.load_state("commands") or "[]"))
         theirs = existing.keys() - before
-        usable = [c for c in commands if _NAME.fullmatch(n := c.name.lower()) and n not in theirs]
-        wanted = {c.name.lower(): _definition(c) for c in usable[: _MAX_COMMANDS - len(theirs)]}
+        ours = {command.name.lower(): _definition(command) for command in commands}
+        usable = [name for name in ours if _NAME.fullmatch(name) and name not in theirs]
+        wanted = {name: ours[name] for name in usable[: _MAX_COMMANDS - len(theirs)]}
         for name in (before & existing.keys()) - wanted.keys():
             await self._api.call("DELETE", f"{path}/{id_of(existing[name])}")
         # Stored first, so that they are known as ours if this is cut short.

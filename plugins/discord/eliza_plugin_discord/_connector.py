@@ -134,12 +134,9 @@ class Discord(Connector):
 
     async def _read(self, message: Json, room: str, *, fetched: bool) -> Incoming:
         # Only on the gateway does the lack of a server's id mean that it is a DM.
-        if not (fetched or "guild_id" in message) or not (
-            places := await self._lookups.places(room)
-        ):
-            return read_message(message, bot=self.account, roles={}, places=())
+        places = await self._lookups.places(room) if fetched or "guild_id" in message else []
         roles = {}
-        if message.get("mention_roles"):
+        if places and message.get("mention_roles"):
             roles = await self._lookups.own_roles(places[-1], self.account)
         return read_message(message, bot=self.account, roles=roles, places=places)
 

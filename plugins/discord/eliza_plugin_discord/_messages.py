@@ -40,7 +40,7 @@ def read_message(
 
     `places` are the ids of the room's channel and server. A DM has none.
     """
-    author = read_field(message, "author", dict)
+    author, member = read_field(message, "author", dict), read_field(message, "member", dict, {})
     named = {id_of(user): _name(user) for user in read_field(message, "mentions", list, [])}
     named |= {
         id_: roles[id_] for id_ in roles if id_ in read_field(message, "mention_roles", list, [])
@@ -52,8 +52,7 @@ def read_message(
         id=id_of(message),
         room=id_of(message, "channel_id"),
         user=id_of(author),
-        user_name=read_field(read_field(message, "member", dict, {}), "nick", str, "")
-        or _name(author),
+        user_name=read_field(member, "nick", str, "") or _name(author),
         text=_text(message, named, ours),
         is_group=bool(places),
         within=places,
@@ -141,11 +140,10 @@ def _text(message: Json, named: Mapping[str, str], ours: set[str]) -> str:
 
 
 def _file(file: object) -> RemoteFile:
+    media_type = read_field(file, "content_type", str, "application/octet-stream")
     return RemoteFile(
         ref=read_field(file, "url", str),
         name=read_field(file, "filename", str, ""),
-        media_type=read_field(file, "content_type", str, "application/octet-stream").partition(";")[
-            0
-        ],
+        media_type=media_type.partition(";")[0],
         size=read_field(file, "size", int, 0),
     )

@@ -1,4 +1,4 @@
-"""hikari's gateway shard, which beats the heart, reconnects and resumes, on a loop of its own."""
+"""hikari's gateway shard, which sends heartbeats, reconnects and resumes, on its own loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -61,7 +61,7 @@ def run_shard(
     try:
         asyncio.run(main())
     except errors.GatewayServerClosedConnectionError as closed:
-        raise _meaning(closed) from None
+        raise _close_error(closed) from None
 
 
 async def _supervise(
@@ -90,7 +90,7 @@ async def _supervise(
         await shard.close()
 
 
-def _meaning(closed: errors.GatewayServerClosedConnectionError) -> ElizaError:
+def _close_error(closed: errors.GatewayServerClosedConnectionError) -> ElizaError:
     said = f"(gateway close code {closed.code}: {closed.reason})"
     match closed.code:
         case 4004:

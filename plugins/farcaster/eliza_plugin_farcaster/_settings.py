@@ -28,7 +28,7 @@ FID = Setting(
     "FARCASTER_FID", type=int, description="The agent's id. A signer of another account is refused."
 )
 POLL_INTERVAL = Setting(
-    "FARCASTER_POLL_INTERVAL", default=120.0, description="Seconds between two looks for news."
+    "FARCASTER_POLL_INTERVAL", default=120.0, description="Seconds between two polls."
 )
 
 ALL: list[Setting[Any]] = [

@@ -64,7 +64,7 @@ class Api:
         return _result(answer)
 
     async def _renew(self) -> tuple[str, int]:
-        grant = await self._present(
+        grant = await self._authenticate(
             "open-apis/auth/v3/tenant_access_token/internal",
             {"app_id": self.app_id, "app_secret": self._secret},
         )
@@ -72,9 +72,10 @@ class Api:
 
     async def socket_endpoint(self) -> dict[str, Any]:
         credentials = {"AppID": self.app_id, "AppSecret": self._secret}
-        return read_field(await self._present("callback/ws/endpoint", credentials), "data", dict)
+        answer = await self._authenticate("callback/ws/endpoint", credentials)
+        return read_field(answer, "data", dict)
 
-    async def _present(self, path: str, credentials: dict[str, str]) -> Any:
+    async def _authenticate(self, path: str, credentials: dict[str, str]) -> Any:
         answer = await self._api.request("POST", path, json=credentials)
         if dig(answer.body, int, "code") in _BAD_CREDENTIALS:
             raise PermanentError(_problem(answer), remedy=_CREDENTIALS_REMEDY)

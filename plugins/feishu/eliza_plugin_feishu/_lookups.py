@@ -35,7 +35,7 @@ class Lookups:
         if len(self._names) >= _MAX_NAMES:
             self._names.clear()
         if user not in self._names:
-            with self._briefly(f"the name of {user}"):
+            with self._best_effort(f"the name of {user}"):
                 try:
                     found = await self._api.call("GET", f"contact/v3/users/{segment(user)}")
                 except UndeliverableError:  # The app may not read contacts, or not this one.
@@ -45,7 +45,7 @@ class Lookups:
 
     async def messages(self, id_: str) -> list[Message]:
         """Return a message, followed by those that it forwards."""
-        with self._briefly(f"message {id_}"):
+        with self._best_effort(f"message {id_}"):
             found = await self._api.call("GET", message_path(id_))
             return [Message.from_item(item) for item in dig(found, list, "data", "items")]
         return []
@@ -53,7 +53,7 @@ class Lookups:
     async def with_image_types(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
         """Only a download's headers tell an image's format, which a model may insist on."""
         typed = list(files)
-        with self._briefly("the format of an image"):
+        with self._best_effort("the format of an image"):
             for number, file in enumerate(files):
                 if file.media_type == SOME_IMAGE and not file.name:
                     url, headers = self._api.url(file.ref), await self._api.token.headers()
@@ -64,7 +64,7 @@ class Lookups:
         return typed
 
     @contextmanager
-    def _briefly(self, what: str) -> Iterator[None]:
+    def _best_effort(self, what: str) -> Iterator[None]:
         from httpx2 import HTTPError
 
         try:

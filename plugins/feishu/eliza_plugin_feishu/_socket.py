@@ -26,7 +26,7 @@ _MAX_FRAME_BYTES = 4 * 2**20
 _MAX_WAITING_PARTS = 64
 
 
-class Socket:
+class _Socket:
     def __init__(self, runtime: Runtime, session: AsyncWebSocketSession, endpoint: object) -> None:
         self._log = runtime.logger
         self._session = session
@@ -82,7 +82,7 @@ class Socket:
 
 
 @asynccontextmanager
-async def open_socket(runtime: Runtime, endpoint: object) -> AsyncIterator[Socket]:
+async def open_socket(runtime: Runtime, endpoint: object) -> AsyncIterator[_Socket]:
     try:
         async with runtime.http.websocket(
             read_field(endpoint, "URL", str),
@@ -90,7 +90,7 @@ async def open_socket(runtime: Runtime, endpoint: object) -> AsyncIterator[Socke
             keepalive_ping_interval_seconds=None,
             timeout=_ANSWER_SECONDS,
         ) as session:
-            yield Socket(runtime, session, endpoint)
+            yield _Socket(runtime, session, endpoint)
     except WebSocketUpgradeError as error:
         said = error.response.headers.get("handshake-msg", f"HTTP {error.response.status_code}")
         raise RetryLaterError(

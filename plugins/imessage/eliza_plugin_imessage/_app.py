@@ -25,7 +25,8 @@ on run {{targetKind, targetId, payloadKind, payload}}
     end tell
 end run
 """
-_NOT_ALLOWED, _APP_IS_AWAY = "-1743", ("-600", "-609")
+_NOT_ALLOWED = "-1743"
+_NOT_RUNNING = ("-600", "-609")
 _SEND_SECONDS = 15
 _STAGED_SECONDS = 24 * 3600
 _MAX_NAME_BYTES = 200
@@ -56,7 +57,7 @@ class App:
 
     async def _run(self, script: str, *arguments: str) -> None:
         # Options end at "-", so an argument that looks like one is safe.
-        command = [str(self._osascript), "-", *map(_passable, arguments)]
+        command = [str(self._osascript), "-", *map(_as_argument, arguments)]
         done = await anyio.run_process(
             command, input=script.encode(), env={"LANG": "en_US.UTF-8"}, check=False
         )
@@ -64,7 +65,7 @@ class App:
             raise _refusal(done.stderr.decode(errors="replace").strip())
 
 
-def _passable(text: str) -> str:
+def _as_argument(text: str) -> str:
     """Return `text` without what no program's argument can hold."""
     return re.sub(r"[\0\ud800-\udfff]", "\ufffd", text)
 
@@ -78,7 +79,7 @@ def _refusal(said: str) -> ElizaError:
             remedy="Let the program that starts the agent control Messages, under System "
             "Settings, Privacy & Security, Automation.",
         )
-    return RetryLaterError(problem) if code in _APP_IS_AWAY else UndeliverableError(problem)
+    return RetryLaterError(problem) if code in _NOT_RUNNING else UndeliverableError(problem)
 
 
 def stage(folder: Path, name: str, data: bytes) -> Path:
@@ -87,7 +88,7 @@ def stage(folder: Path, name: str, data: bytes) -> Path:
     Messages reads a file some time after it has said that it is sent.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    tail = _passable(name).encode()[-_MAX_NAME_BYTES:].decode(errors="ignore")
+    tail = _as_argument(name).encode()[-_MAX_NAME_BYTES:].decode(errors="ignore")
     path = folder / (re.sub(r"[/:]", "_", tail).lstrip(".") or "file")
     path.write_bytes(data)
     for other in folder.parent.iterdir():

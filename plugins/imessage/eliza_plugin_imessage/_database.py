@@ -15,7 +15,7 @@ from ._settings import DB_PATH, normalize
 
 _APPLE_EPOCH = 978_307_200
 _GROUP_STYLE = 43
-_LASTING = ("SQLITE_CANTOPEN", "SQLITE_AUTH", "SQLITE_PERM", "SQLITE_NOTADB", "SQLITE_ERROR")
+_PERMANENT = ("SQLITE_CANTOPEN", "SQLITE_AUTH", "SQLITE_PERM", "SQLITE_NOTADB", "SQLITE_ERROR")
 _TEXT_START = b"\x84\x01+"
 _LENGTH_BYTES = {b"\x81": 2, b"\x82": 4}
 _MENTION = b"__kIMMentionConfirmedMention"
@@ -157,7 +157,7 @@ class Database:
             return await anyio.to_thread.run_sync(run)
         except sqlite3.Error as error:
             problem = f"{self._path} cannot be read: {error}"
-            if error.sqlite_errorname not in _LASTING:
+            if error.sqlite_errorname not in _PERMANENT:
                 raise RetryLaterError(problem) from error
             raise PermanentError(
                 problem,

@@ -51,7 +51,7 @@ def is_address(id_: str) -> bool:
 
 
 def check(config: Mapping[str, Any], runtime: Runtime) -> None:
-    """Raise `ConfigError` off a Mac or for a misshapen setting, and warn of one without effect."""
+    """Raise `ConfigError` off a Mac or for a malformed setting, and warn of one without effect."""
     if not (osascript := runtime.get_setting(OSASCRIPT)).is_file():
         raise ConfigError(
             f"iMessage needs a Mac, and this machine has no {osascript}",

@@ -47,7 +47,7 @@ class Lens(PublicConnector):
         self._session = Session(runtime)
         self._grove = Grove(runtime)
         self._seen: set[str] = set()
-        """The posts of the last look, since the next one overlaps it."""
+        """The posts of the last poll, since the next one overlaps it."""
         self._unconfirmed: dict[str, tuple[str, float]] = {}
         """The room and time of each post of ours that is on its way, by transaction hash."""
 
@@ -60,9 +60,9 @@ class Lens(PublicConnector):
         return self._session.account
 
     async def receive(self) -> None:
-        await poll(self, self._look, interval=self.runtime.get_setting(POLL_INTERVAL))
+        await poll(self, self._read_news, interval=self.runtime.get_setting(POLL_INTERVAL))
 
-    async def _look(self, cursor: str | None) -> str:
+    async def _read_news(self, cursor: str | None) -> str:
         """Accept the news. The cursor is the Unix time from which posts may still turn up."""
         if cursor is None:
             return str(int(time.time()))

@@ -19,9 +19,7 @@ class Grove:
         """Store `data` for good, and return its `lens://` address once it can be read."""
         query, headers = {"chain_id": self._chain}, {"Content-Type": media_type}
         stored = await self._api.call("POST", "", params=query, headers=headers, content=data)
-        key = read_field(
-            stored[0] if isinstance(stored, list) and stored else None, "storage_key", str
-        )
+        key = read_field(next(iter(dig(stored, list)), None), "storage_key", str)
         for _ in range(_CHECKS):
             status = dig(await self._api.call("GET", f"status/{key}"), str, "status")
             if status in ("done", "available"):

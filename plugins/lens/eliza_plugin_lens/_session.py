@@ -20,7 +20,7 @@ from ._settings import ACCOUNT, API_KEY, API_URL, APP, ORIGIN, PRIVATE_KEY, SESS
 from ._wallet import Wallet
 
 _REFUSALS = ("FORBIDDEN", "BAD_USER_INPUT", "BAD_REQUEST")
-_TURNED_AWAY = (*range(400, 500), 503)
+_REJECTED_STATUSES = (*range(400, 500), 503)
 
 
 class _UnauthenticatedError(RetryLaterError):
@@ -52,7 +52,7 @@ class Session:
             raise UndeliverableError("Lens may have taken it, so it is not sent again")
         if token := self._access_token:
             with suppress(_UnauthenticatedError):
-                return await self._ask(query, request, token, key)
+                return await self._post(query, request, token, key)
         async with self._renewing:
             if self._access_token == token:
                 tokens = await self._refresh() or await self._log_in()
@@ -60,12 +60,12 @@ class Session:
                     self._runtime.add_secret(read_field(tokens, name, str), like=SESSION_TOKEN)
                     for name in ("accessToken", "refreshToken")
                 )
-        return await self._ask(query, request, self._access_token, key)
+        return await self._post(query, request, self._access_token, key)
 
     async def _refresh(self) -> dict[str, Any] | None:
         if self._refresh_token:
             with suppress(_UnauthenticatedError, UndeliverableError):
-                tokens = await self._ask(_queries.REFRESH, {"refreshToken": self._refresh_token})
+                tokens = await self._post(_queries.REFRESH, {"refreshToken": self._refresh_token})
                 return tokens if "accessToken" in tokens else None
         return None
 
@@ -77,10 +77,10 @@ class Session:
             f"{ACCOUNT.key}, and check {APP.key} and {API_KEY.key}."
         )
         try:
-            challenge = await self._ask(_queries.CHALLENGE, role)
+            challenge = await self._post(_queries.CHALLENGE, role)
             signature = self._wallet.sign(read_field(challenge, "text", str))
             signed = {"id": read_field(challenge, "id", str), "signature": signature}
-            result = await self._ask(_queries.AUTHENTICATE, signed)
+            result = await self._post(_queries.AUTHENTICATE, signed)
         except (_UnauthenticatedError, UndeliverableError) as error:
             raise PermanentError(error.problem, remedy=remedy) from error
         problem = f"Lens refused the login: {dig(result, str, 'reason')}"
@@ -91,7 +91,7 @@ class Session:
                 raise RetryLaterError(problem)
         raise PermanentError(problem, remedy=remedy)
 
-    async def _ask(
+    async def _post(
         self, query: str, request: object, token: str = "", key: str = ""
     ) -> dict[str, Any]:
         import httpx2
@@ -108,7 +108,7 @@ class Session:
         result = dig(answer.body, dict, "data", "result")
         error = next(iter(dig(answer.body, list, "errors")), None)
         code, said = dig(error, str, "extensions", "code"), dig(error, str, "message")
-        if result or code in ("UNAUTHENTICATED", *_REFUSALS) or answer.status in _TURNED_AWAY:
+        if result or code in ("UNAUTHENTICATED", *_REFUSALS) or answer.status in _REJECTED_STATUSES:
             self._in_doubt.discard(key)
         if result:
             return result

@@ -38,7 +38,7 @@ STORAGE_URL = Setting(
 )
 CHAIN_ID = Setting("LENS_CHAIN_ID", default=232, description="The chain that Grove stores for.")
 POLL_INTERVAL = Setting(
-    "LENS_POLL_INTERVAL", default=30.0, description="The seconds between two looks for news."
+    "LENS_POLL_INTERVAL", default=30.0, description="The seconds between two polls."
 )
 SESSION_TOKEN = Setting("LENS_SESSION_TOKEN", secret=True, hosts=[API_URL], in_body=True)
 """Never read. It says where the tokens from a login may go."""
@@ -67,7 +67,7 @@ def is_address(text: str) -> bool:
 
 
 def check(config: Mapping[str, Any], runtime: Runtime) -> None:
-    """Raise `ConfigError` for a misshapen setting."""
+    """Raise `ConfigError` for a malformed setting."""
     for setting in (ACCOUNT, APP):
         if not is_address(runtime.get_setting(setting)):
             raise ConfigError(

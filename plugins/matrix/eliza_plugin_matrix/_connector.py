@@ -175,7 +175,7 @@ class Matrix(Connector):
         """Return a quoted event, or an empty one: all rooms wait while it is asked for."""
         with (
             anyio.move_on_after(_QUOTE_SECONDS),
-            suppress(UndeliverableError, RetryLaterError, ServerError, httpx2.HTTPError),
+            suppress(UndeliverableError, RetryLaterError, httpx2.HTTPError),
         ):
             return await self._api.call("GET", "rooms", room, "event", event_id)
         return {}

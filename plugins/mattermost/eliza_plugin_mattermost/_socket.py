@@ -23,7 +23,7 @@ _QUIET_SECONDS = 30
 _MAX_EVENT_BYTES = 4 * 2**20
 
 
-class Socket:
+class _Socket:
     def __init__(self, runtime: Runtime, session: AsyncWebSocketSession) -> None:
         self._log = runtime.logger
         self._session = session
@@ -66,7 +66,7 @@ class Socket:
 
 
 @asynccontextmanager
-async def open_socket(runtime: Runtime, api: JsonApi) -> AsyncIterator[Socket]:
+async def open_socket(runtime: Runtime, api: JsonApi) -> AsyncIterator[_Socket]:
     """Yield a socket on which every later post will be announced."""
     try:
         async with runtime.http.websocket(
@@ -76,7 +76,7 @@ async def open_socket(runtime: Runtime, api: JsonApi) -> AsyncIterator[Socket]:
             keepalive_ping_interval_seconds=None,
             timeout=_QUIET_SECONDS,
         ) as session:
-            socket = Socket(runtime, session)
+            socket = _Socket(runtime, session)
             await socket.wait_for_hello()
             yield socket
     except WebSocketUpgradeError as error:

@@ -39,7 +39,7 @@ class RefusedError(ElizaError):
         return self.prefix in ("auth-required", "blocked", "invalid", "mute", "pow", "restricted")
 
 
-class Frames:
+class _Frames:
     """What a relay has sent about one subscription or event, until it is read."""
 
     def __init__(self) -> None:
@@ -72,7 +72,7 @@ class Link:
         self._identity = identity
         self._logger = logger
         self._numbers = count()
-        self._waiting: dict[str, Frames] = {}
+        self._waiting: dict[str, _Frames] = {}
         self._auth_id: str | None = None
         self._auth_answered = anyio.Event()
 
@@ -105,7 +105,7 @@ class Link:
             return stored
 
     @asynccontextmanager
-    async def subscribe(self, wanted: Json) -> AsyncIterator[tuple[list[Event], Frames]]:
+    async def subscribe(self, wanted: Json) -> AsyncIterator[tuple[list[Event], _Frames]]:
         """Give the stored events, and the frames from which `next_event` reads new ones."""
         name = f"s{next(self._numbers)}"
 
@@ -123,7 +123,7 @@ class Link:
             yield await self._authorized(attempt), frames
         await self._socket.send_json(["CLOSE", name])
 
-    async def next_event(self, frames: Frames) -> Event | None:
+    async def next_event(self, frames: _Frames) -> Event | None:
         """Return the next genuine event, or None where the stored ones end."""
         while True:
             match await frames.receive():
@@ -174,8 +174,8 @@ class Link:
                     waiter.put(frame)
 
     @contextmanager
-    def _frames_about(self, name: str) -> Iterator[Frames]:
-        frames = self._waiting[name] = Frames()
+    def _frames_about(self, name: str) -> Iterator[_Frames]:
+        frames = self._waiting[name] = _Frames()
         try:
             with frames.sender, frames.receiver:
                 yield frames

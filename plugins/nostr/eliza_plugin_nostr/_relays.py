@@ -44,16 +44,16 @@ class Relays:
     async def send(self, outgoing: Outgoing) -> None:
         draft = await self._draft(outgoing)
         failures = await self._publish(draft["event"])
-        passing = {name for name, error in failures.items() if not _is_final(error)}
+        retryable = {name for name, error in failures.items() if not _is_final(error)}
         reasons = "; ".join(f"{name}: {_describe(error)}" for name, error in failures.items())
         if len(failures) < len(self._urls):
             # The relay that the question came by is the only one that its author surely uses.
             is_recent = time.time() < draft["first_tried"] + _ORIGIN_SECONDS
-            if is_recent and outgoing.context.get("relay") in passing:
+            if is_recent and outgoing.context.get("relay") in retryable:
                 raise RetryLaterError(reasons)
             if failures:
                 self._runtime.logger.info("a message did not reach every relay: %s", reasons)
-        elif passing:
+        elif retryable:
             raise RetryLaterError(reasons, everywhere=True)
         else:
             raise UndeliverableError(

@@ -38,7 +38,7 @@ def listed_ids(runtime: Runtime) -> set[str]:
 
 
 def check(config: Mapping[str, Any], runtime: Runtime) -> None:
-    """Raise `ConfigError` for a misshapen number, and warn of settings that have no effect."""
+    """Raise `ConfigError` for a malformed number, and warn of settings that have no effect."""
     if not phone_number(runtime.get_setting(ACCOUNT)):
         raise ConfigError(
             f"{ACCOUNT.key} is no phone number",

@@ -19,7 +19,7 @@ _BAD_TOKEN = {
     "token_expired",
     "token_revoked",
 }
-_PASSING = {
+_RETRYABLE = {
     "fatal_error",
     "internal_error",
     "message_limit_exceeded",
@@ -60,9 +60,9 @@ class Api:
         """Return the method's result, or raise the kit's error."""
         # A form, since not every method takes JSON.
         answer = await self._api.request("POST", method, data=parameters)
+        if answer.status == 429:
+            raise answer.error()
         match body := answer.body:
-            case _ if answer.status == 429:
-                raise answer.error()
             case {"ok": True}:
                 scopes = answer.headers.get("X-OAuth-Scopes")
                 return Result(body, set(re.findall(r"[^,\s]+", scopes)) if scopes else None)
@@ -87,7 +87,7 @@ class Api:
             return ScopeError(problem, remedy=self.lacks(needed) if needed else self.remedy)
         if code in _BAD_TOKEN:
             return PermanentError(problem, remedy=self.remedy)
-        if code in _PASSING:
+        if code in _RETRYABLE:
             return RetryLaterError(problem)
         if "blocks" in code:
             return BlocksError(problem)

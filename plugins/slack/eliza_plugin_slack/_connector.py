@@ -160,8 +160,8 @@ class Slack(Connector):
             )
         response = await self.runtime.http.post(url, content=data, timeout=_UPLOAD_SECONDS)
         if not response.is_success:
-            is_passing = response.is_server_error or response.status_code in (408, 429)
-            kind = RetryLaterError if is_passing else UndeliverableError
+            is_retryable = response.is_server_error or response.status_code in (408, 429)
+            kind = RetryLaterError if is_retryable else UndeliverableError
             raise kind(f"Slack answered the upload with HTTP {response.status_code}")
 
     async def download(self, file: RemoteFile) -> bytes:

@@ -18,14 +18,14 @@ class Threads:
     def __init__(self, runtime: Runtime, api: Api) -> None:
         self._log = runtime.logger
         self._api = api
-        self._introduced: set[str] = set()
+        self._quoted: set[str] = set()
 
     async def quote_for(self, incoming: Incoming) -> str:
         """Return the thread's first message, once. A failure never holds up a message."""
         from httpx2 import HTTPError
 
         place = address(incoming.room)
-        if "thread_ts" not in place or incoming.room in self._introduced:
+        if "thread_ts" not in place or incoming.room in self._quoted:
             return ""
         quote = ""
         if place["thread_ts"] != incoming.id:
@@ -35,9 +35,9 @@ class Threads:
             except (ElizaError, HTTPError, OSError) as error:
                 self._log.info("could not read the start of thread %s: %r", incoming.room, error)
                 return ""
-        if len(self._introduced) >= _MAX_KEPT:
-            self._introduced.clear()
-        self._introduced.add(incoming.room)
+        if len(self._quoted) >= _MAX_KEPT:
+            self._quoted.clear()
+        self._quoted.add(incoming.room)
         return quote
 
     async def _first(self, channel: str, thread: str) -> str:

@@ -10,7 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from eliza_core.connectors import parse_markdown, utf16_length
 
-Entity = dict[str, Any]
+_Entity = dict[str, Any]
 
 _MAX_ENTITIES = 100
 """Telegram drops the rest of a message's entities without a word."""
@@ -22,7 +22,7 @@ _WEB_ADDRESS = re.compile(r"(?i)https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)")
 
 def as_messages(
     markdown: str, split: Callable[[str], list[str]]
-) -> Iterator[tuple[str, list[Entity] | None]]:
+) -> Iterator[tuple[str, list[_Entity] | None]]:
     """Yield the text and the entities of each message of a reply."""
     text, entities = render(markdown)
     end = 0
@@ -43,7 +43,7 @@ def _before(text: str, offset: int) -> str:
     return head[: head.rfind("\n", len(head) // 2) + 1] or head
 
 
-def render(markdown: str) -> tuple[str, list[Entity]]:
+def render(markdown: str) -> tuple[str, list[_Entity]]:
     """Return the text to show and its entities, which count in UTF-16 units."""
     if (tokens := parse_markdown(markdown)) is None:
         return markdown, []
@@ -53,7 +53,7 @@ def render(markdown: str) -> tuple[str, list[Entity]]:
     return (text, page.entities) if text.strip() else (markdown, [])
 
 
-def clip(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:
+def clip(entities: Sequence[_Entity], start: int, end: int) -> list[_Entity]:
     """Return the entities of the stretch from `start` to `end`, counted from its start."""
     clipped = []
     for entity in entities:
@@ -67,14 +67,14 @@ def clip(entities: Sequence[Entity], start: int, end: int) -> list[Entity]:
 
 @define
 class _Style:
-    fields: Entity
-    latest: Entity | None = None
+    fields: _Entity
+    latest: _Entity | None = None
 
 
 class _Page:
     def __init__(self, source: list[str]) -> None:
         self.pieces: list[str] = []
-        self.entities: list[Entity] = []
+        self.entities: list[_Entity] = []
         self._source = source
         self._length = 0
         self._styles: dict[str, _Style] = {}

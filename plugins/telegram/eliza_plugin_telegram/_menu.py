@@ -12,7 +12,7 @@ from eliza_core.connectors import Connector, UndeliverableError, read_field
 from ._api import Api
 from ._settings import ALLOW_FROM, bare_id
 
-Entries = dict[str, str]
+_Entries = dict[str, str]
 """Descriptions by name."""
 
 _EVERYONE = "everyone"
@@ -58,7 +58,7 @@ class Menu:
             except UndeliverableError as error:  # Such as an owner who has never written.
                 self._runtime.logger.info("could not list the commands in %s: %s", chat, error)
 
-    async def _merge(self, chat: str, wanted: Entries) -> Entries:
+    async def _merge(self, chat: str, wanted: _Entries) -> _Entries:
         """Replace what we listed before, keep what someone else has, and return the whole menu."""
         scope = None if chat == _EVERYONE else {"type": "chat", "chat_id": chat}
         before = json.loads(await self._connector.load_state(f"menu/{chat}") or "{}")
@@ -80,7 +80,7 @@ class Menu:
         return menu
 
 
-def _entries(commands: Iterable[Command]) -> Entries:
+def _entries(commands: Iterable[Command]) -> _Entries:
     return {
         name: " ".join(command.description.split())[:_MAX_DESCRIPTION].rstrip() or name
         for command in commands

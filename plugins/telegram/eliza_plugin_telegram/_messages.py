@@ -8,7 +8,7 @@ from eliza_core.connectors import Incoming, MalformedError, dig, read_field
 
 from ._content import Json, opens_with_quote, read_content, written
 
-_LONGEST_COMMAND = 128
+_MAX_COMMAND = 128
 """More than a command and a bot's name take. Entities overlap, so none is read to its end."""
 _NOTICES = re.compile(
     "pinned_message|connected_website|.*(gift|payment)|forum_topic_.*"
@@ -102,7 +102,7 @@ def _addressed(text: str, message: Json, bot: Bot) -> tuple[str, bool]:
     units = source.encode("utf-16-le", "surrogatepass")
     for entity in entities:
         start, length = read_field(entity, "offset", int), read_field(entity, "length", int)
-        stop = start + min(length, _LONGEST_COMMAND)
+        stop = start + min(length, _MAX_COMMAND)
         word = units[2 * start : 2 * stop].decode("utf-16-le", "replace").lower()
         match entity.get("type"):
             case "text_mention":

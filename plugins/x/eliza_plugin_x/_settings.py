@@ -31,7 +31,7 @@ TOKEN = _credential(
 )
 TOKEN_SECRET = _credential("X_ACCESS_TOKEN_SECRET", "The secret of the access token.")
 POLL_INTERVAL = _aliased(
-    Setting("X_POLL_INTERVAL", default=120.0, description="Seconds between two looks for news.")
+    Setting("X_POLL_INTERVAL", default=120.0, description="Seconds between two polls.")
 )
 ALLOW_DMS = _aliased(
     Setting("X_ALLOW_DMS", default=False, description="Read direct messages, which costs extra.")
