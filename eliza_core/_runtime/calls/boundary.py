@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import anyio
+import anyio.lowlevel
 
 from ..._config.settings.cascade import Cascade
 from ..._config.settings.core import core_value
@@ -212,6 +213,8 @@ class Boundary:
     async def finish_all(self, calls: Sequence[Call[T]]) -> list[T | CallError]:
         """Wait for each call until its deadline, and give its value or its failure."""
         try:
+            if not all(call.task.done for call in calls):
+                await anyio.lowlevel.checkpoint()  # Most calls end at once, and need no timer.
             for call in calls:
                 await call.wait()
         finally:
