@@ -7,7 +7,7 @@ from attrs import evolve
 
 from eliza_core import Character, Message, create_runtime
 from eliza_core.testing._storage_fixtures import HERE, say
-from eliza_plugins_builtin.sql._postgres import _opening
+from eliza_plugins_builtin.sql._postgres import _memories, _opening, _storage
 from eliza_plugins_builtin.sql._shared import ranking
 from tests.support.postgres import fresh_database, query
 from tests.support.recall import recalled
@@ -73,3 +73,37 @@ async def test_schema_2_migrates_and_no_term_outlives_its_text(url, monkeypatch)
         await storage.set_collection("facts", [])
         await storage.forget(**HERE)
     assert not query(url, "SELECT term FROM eliza.memory_terms")
+
+
+async def test_reading_a_room_or_listing_rooms_skips_the_messages_of_others(url):
+    async with runtime_on(url):
+        pass
+    # Four rooms of 5,000 messages, one after the other.
+    fill = """INSERT INTO messages (
+        room_key, id_key, room, id, created_at, agent, source, role,
+        user_id, user_name, is_group, mentioned, is_owner, text
+    ) SELECT md5((n / 5000)::text)::uuid, md5(n::text)::uuid, n / 5000, n, n, 'a', 's', 'user',
+        'u', 'u', false, false, false, 'hello' FROM generate_series(0, 19999) AS n"""
+    url += "?options=-csearch_path%3Deliza"
+    query(url, fill)
+    query(url, "ANALYZE messages")
+    [(room, key)] = query(url, "SELECT room_key, id_key FROM messages WHERE id = '5000'")
+    values = {"agent": "a", "source": "s", "room": room, "key": key, "ids": [key]}
+    values |= {"limit": 20, "offset": 0, "reach": 2}
+    statements = [_storage._ROOMS, _storage._RECENT, _storage._BEFORE, _memories._AROUND]
+    pages = []
+    for statement in statements:
+        [([run],)] = query(url, f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {statement}", values)
+        pages.append(run["Plan"]["Shared Hit Blocks"] + run["Plan"]["Shared Read Blocks"])
+    assert max(pages) < 60, pages
+
+
+async def test_a_word_that_was_common_is_found_once_its_room_is_forgotten(url, monkeypatch):
+    monkeypatch.setattr(ranking, "MATCHES_PER_WORD", 8)
+    async with runtime_on(url) as runtime:
+        storage = runtime.storage
+        await say(storage, *["otter"] * 30)
+        assert not await storage.search_text("otter", **HERE, limit=9)
+        await storage.forget(**HERE)
+        await say(storage, "otter")
+        assert await storage.search_text("otter", **HERE, limit=9)

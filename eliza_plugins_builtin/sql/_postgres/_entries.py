@@ -1,4 +1,4 @@
-"""The statements that store a message or a collection's text with its memory, and their values."""
+"""The SQL that stores and reads messages and collection texts, and its values."""
 
 import re
 import unicodedata
@@ -25,6 +25,11 @@ _NO_VECTOR = {"embedding": UUID(int=0), "model": None, "vector": None}
 _MEMORY = """%(agent)s, %(shelf)s, %(words)s::text[], %(length)s, %(embedding)s, %(model)s,
     %(vector)s::real[]"""
 MESSAGE = f"{COLUMNS}, source, room"
+# Given `room_key = KEY`, the planner may walk the primary key through every other room's messages.
+# Only the room's index can serve a range that is ordered by both columns.
+FROM_ROOM = f"FROM messages WHERE room_key BETWEEN {{0}} AND {{0}} AND role IN {CONVERSATION}"
+OLDEST_FIRST = "ORDER BY room_key, sequence"
+NEWEST_FIRST = "ORDER BY room_key DESC, sequence DESC"
 REMEMBER_MESSAGE = f"SELECT remember(%(sequence)s, NULL, {_MEMORY})"
 ADD_MESSAGE = f"""WITH new AS (
     INSERT INTO messages (room_key, id_key, reply_key, agent, {MESSAGE})

@@ -7,19 +7,14 @@ from uuid import UUID
 from eliza_core import Memory, Message
 
 from .._shared.ranking import Ranking
-from .._shared.rows import (
-    COLUMNS,
-    CONVERSATION,
-    is_key,
-    searchable_text,
-    to_count,
-    to_name,
-    whole_texts,
-)
+from .._shared.rows import COLUMNS, is_key, searchable_text, to_count, to_name, whole_texts
 from .._shared.words import telling_words
 from ._entries import (
     ADD_TEXT,
+    FROM_ROOM,
     MESSAGE,
+    NEWEST_FIRST,
+    OLDEST_FIRST,
     embedding_key,
     read_message,
     text_values,
@@ -68,14 +63,13 @@ _BY_ARRAYS = _reading(f"""SELECT key, (
 _RANGE = """(SELECT key, 0::float8 AS score FROM memories
     WHERE agent = %(agent)s AND embedding {} %(embedding)s ORDER BY embedding LIMIT %(limit)s)"""
 _UNEMBEDDED = _reading(f"{_RANGE.format('<')} UNION ALL {_RANGE.format('>')} LIMIT %(limit)s")
-_BESIDE = f"""SELECT sequence - at AS distance, {MESSAGE} FROM messages
-    WHERE room_key = %(room)s AND role IN {CONVERSATION} AND sequence"""
+_BESIDE = f"SELECT sequence - at AS distance, {MESSAGE} {FROM_ROOM.format('%(room)s')} AND sequence"
 _AROUND = f"""SELECT number, beside.*
     FROM unnest(%(ids)s::uuid[]) WITH ORDINALITY AS each (own, number),
     LATERAL (SELECT sequence AS at FROM messages WHERE id_key = own OFFSET 0) AS middle,
     LATERAL (
-        ({_BESIDE} < at ORDER BY sequence DESC LIMIT %(reach)s)
-        UNION ALL ({_BESIDE} > at ORDER BY sequence LIMIT %(reach)s)
+        ({_BESIDE} < at {NEWEST_FIRST} LIMIT %(reach)s)
+        UNION ALL ({_BESIDE} > at {OLDEST_FIRST} LIMIT %(reach)s)
     ) AS beside ORDER BY abs(distance)"""
 _SAVE = """UPDATE memories
     SET embedding = %(embedding)s, model = %(model)s, vector = %(vector)s::real[]

@@ -12,7 +12,16 @@ from eliza_core import Job, Memory, Message, Storage, StorageError
 from .._shared.queues import REMEMBERED_SECONDS
 from .._shared.records import Record, checked, framed
 from .._shared.rows import CONVERSATION, to_count, to_forget, to_name, to_ties
-from ._entries import ADD_MESSAGE, MESSAGE, REMEMBER_MESSAGE, message_values, read_message
+from ._entries import (
+    ADD_MESSAGE,
+    FROM_ROOM,
+    MESSAGE,
+    NEWEST_FIRST,
+    OLDEST_FIRST,
+    REMEMBER_MESSAGE,
+    message_values,
+    read_message,
+)
 from ._jobs import Jobs
 from ._link import Link, in_thread
 from ._locks import Locks
@@ -31,17 +40,22 @@ _UPDATE = """UPDATE messages SET text = %(text)s, role = %(role)s, attachments =
 # Apart, since a change here leaves the memory and its vector as they are.
 _UPDATE_EXTRAS = """UPDATE messages SET extras = %(extras)s
     WHERE id_key = %(id_key)s AND extras IS DISTINCT FROM %(extras)s"""
-_RECENT = f"""SELECT {MESSAGE} FROM messages WHERE room_key = %(room)s AND role IN {CONVERSATION}
-    ORDER BY sequence DESC LIMIT %(limit)s"""
-_BEFORE = f"""SELECT {MESSAGE} FROM messages WHERE room_key = %(room)s AND role IN {CONVERSATION}
-    AND sequence < (SELECT sequence FROM messages WHERE id_key = %(key)s)
-    ORDER BY sequence DESC LIMIT %(limit)s"""
-_ROOMS = f"""WITH page AS (
-    SELECT min(sequence) AS earliest, max(sequence) AS latest FROM messages
-    WHERE agent = %(agent)s AND source = %(source)s AND role IN {CONVERSATION}
-    GROUP BY room_key ORDER BY latest DESC LIMIT %(limit)s OFFSET %(offset)s
-) SELECT (SELECT created_at FROM messages WHERE sequence = latest), {MESSAGE}
-    FROM page JOIN messages ON sequence = earliest ORDER BY latest DESC"""
+_SELECT = f"SELECT {MESSAGE} {FROM_ROOM.format('%(room)s')}"
+_RECENT = f"{_SELECT} {NEWEST_FIRST} LIMIT %(limit)s"
+_BEFORE = f"""{_SELECT} AND sequence < (SELECT sequence FROM messages WHERE id_key = %(key)s)
+    {NEWEST_FIRST} LIMIT %(limit)s"""
+# There is no table of rooms, so this skips through the index from one's last message to the next's.
+_LAST = f"""SELECT room_key AS key, sequence, created_at, agent, source FROM messages
+    WHERE role IN {CONVERSATION} {{}} {NEWEST_FIRST} LIMIT 1"""
+_ROOMS = f"""WITH RECURSIVE rooms AS (
+    ({_LAST.format("")})
+    UNION ALL SELECT latest.* FROM rooms, LATERAL ({_LAST.format("AND room_key < key")}) AS latest
+), page AS (
+    SELECT * FROM rooms WHERE agent = %(agent)s AND source = %(source)s
+    ORDER BY sequence DESC LIMIT %(limit)s OFFSET %(offset)s
+) SELECT page.created_at, earliest.*
+    FROM page, LATERAL (SELECT {MESSAGE} {FROM_ROOM.format("key")} {OLDEST_FIRST} LIMIT 1) earliest
+    ORDER BY page.sequence DESC"""
 _TURN = f"""SELECT {MESSAGE} FROM messages WHERE id_key = %(key)s OR reply_key = %(key)s
     ORDER BY id_key <> %(key)s, sequence"""
 _ACTIONS = f"""SELECT {MESSAGE} FROM messages

@@ -104,6 +104,8 @@ class Ranking:
         return [(count, matches[word]) for word, count in counts.items()]
 
     def _skip(self, shelf: Shelf, word: str) -> bool:
+        if shelf.size < MATCHES_PER_WORD:  # It may have been emptied since the word was common.
+            return False
         if left := self._skips.get((shelf.key, word)):
             self._skips[shelf.key, word] = left - 1
         return bool(left)
