@@ -6,7 +6,6 @@ in, hands over the machine, or picks a model provider that has yet to be set up.
 
 from collections.abc import Iterable, Mapping
 
-from .._config.file.config import ConfigFile
 from .._config.settings.cascade import Cascade
 from .._config.settings.from_character import is_reserved_name
 from .._contracts import catalog
@@ -23,10 +22,10 @@ _OPERATORS_CHOICE = frozenset(
 )
 
 
-def granted(character: Character, config: ConfigFile, cascade: Cascade) -> list[str]:
+def granted(character: Character, cascade: Cascade) -> list[str]:
     """Return the ids to select. For one that is on anyway, this moves it up the plugin order."""
     ids = [plugin_id(name) for name in character.plugins]
-    chosen = {wish.id for wish in configured_wishes(config, cascade)} if ids else set()
+    chosen = {wish.id for wish in configured_wishes(cascade.config, cascade)} if ids else set()
     return [id for id in ids if id in chosen or not _needs_consent(id)]
 
 

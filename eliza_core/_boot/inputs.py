@@ -21,6 +21,7 @@ from .._loading.select.wishes import model_wishes
 from .character_plugins import granted
 
 StrPath = str | os.PathLike[str]
+_STAND_IN = "classic"
 
 
 class BootInputs(NamedTuple):
@@ -84,7 +85,7 @@ def configure(
     )
     cascade = cascade_with(env=env)
     if safe:
-        overrides, notice = stand_ins(cascade)
+        overrides, notice = _safe_mode_models(cascade)
         cascade = cascade_with(env={**env, **overrides})
         notices.append(Notice(notice))
     return BootInputs(
@@ -111,17 +112,14 @@ def loader_for(
         inputs.cascade,
         plugins=tuple(plugins),
         extra=extra,
-        wanted=granted(inputs.character, inputs.config, inputs.cascade),
+        wanted=granted(inputs.character, inputs.cascade),
         hooks=tuple(hooks),
         safe=safe or inputs.safe,
         warn=logging.getLogger("eliza").warning,
     )
 
 
-_STAND_IN = "classic"
-
-
-def stand_ins(cascade: Cascade) -> tuple[dict[str, str], str]:
+def _safe_mode_models(cascade: Cascade) -> tuple[dict[str, str], str]:
     """Return the settings that route around the models left out, and a line that says so."""
     notice = "Safe mode loads the core plugins only"
     absent = {wish.id for wish in model_wishes(cascade)} - set(catalog.CORE_PLUGINS)

@@ -14,13 +14,12 @@ from .._config.settings.values import Layer, Value, to_text
 from .._secrets.masking import replace_secrets_in_urls
 from .._secrets.names import is_secret_name
 from .settings import ResolvedSetting, SettingsReport
-
-_HIDDEN = "[REDACTED]"
+from .show import REDACTED
 
 
 @frozen(kw_only=True)
 class Given:
-    """A value that does not apply. `why` says so of one that is passed over as blank or unreal."""
+    """A value that does not apply. `why` is set for a blank or a placeholder."""
 
     value: Any
     source: str
@@ -94,7 +93,7 @@ class View:
             source = source._replace(file=self._files(key))
         secret = value.secret or (key and self._is_secret(key))
         return Given(
-            value=_HIDDEN if secret else self._text(value.text), source=self._text(str(source))
+            value=REDACTED if secret else self._text(value.text), source=self._text(str(source))
         )
 
     def _files(self, key: Key) -> str:
@@ -113,7 +112,7 @@ class View:
         if isinstance(value, list):
             return [self._masked(item, (*key, index)) for index, item in enumerate(value)]
         if not isinstance(value, bool | None) and self._is_secret(key):
-            return _HIDDEN
+            return REDACTED
         if isinstance(value, str):
             return self._text(value)
         # JSON has no NaN and no infinity.
@@ -125,4 +124,4 @@ class View:
                 parsed = json.loads(text)
                 if (masked := self._masked(parsed, ("",))) != parsed:
                     text = json.dumps(masked, ensure_ascii=False)
-        return self._mask(replace_secrets_in_urls(text, lambda secret: _HIDDEN))
+        return self._mask(replace_secrets_in_urls(text, lambda secret: REDACTED))

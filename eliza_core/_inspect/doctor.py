@@ -19,7 +19,7 @@ from .._contracts.plugin import Plugin, declared_settings
 from .._loading.discover.entry_points import damaged_distributions, discover
 from .._loading.loader import Loader, as_notice
 from .._runtime.agent import AgentRuntime
-from . import CRASHES_FOLDER, checks as running
+from . import CRASHES_FOLDER, checks
 from .checks import SECTIONS, Finding, Level, from_notice
 from .past_crashes import past_crashes
 from .skills import describe_skill, survey_skills
@@ -105,10 +105,10 @@ def _agent(
         if fault := trial.storage_fault:
             seen.append(Finding("database", "fault", fault.problem, fault.remedy))
         else:
-            seen.append(await running.check_database(runtime, cascade))
-        seen.extend(await running.check_model(runtime, cascade, ask=ask_model))
-        seen.append(running.check_embeddings(runtime))
-        seen.extend(running.check_connectors(runtime, cascade))
+            seen.append(await checks.check_database(runtime, cascade))
+        seen.extend(await checks.check_model(runtime, cascade, ask=ask_model))
+        seen.append(checks.check_embeddings(runtime))
+        seen.extend(checks.check_connectors(runtime, cascade))
 
     with imported(inputs, loader.load) as loaded:
         for problem in loaded.problems:
@@ -127,7 +127,7 @@ def _agent(
         yield from _undeclared(inputs.config, loaded.plugins.values())
         trial = Trial(inputs, loaded, debug=debug)
         reports = trial.run(visit)
-    yield from (*running.check_reports(reports), *seen)
+    yield from (*checks.check_reports(reports), *seen)
 
 
 def _skills(inputs: BootInputs) -> Iterator[Finding]:

@@ -92,8 +92,8 @@ class SettingsReport:
 
     def _keys(self) -> list[str]:
         variables = (key for key in self._cascade.variable_names() if key.startswith("ELIZA_"))
-        heeded = {*CORE_SETTINGS, *catalog.PROVIDERS, *self._triggers, *variables}
-        return sorted({*self._cascade.keys(), *(k for k in heeded if not is_system_variable(k))})
+        known = {*CORE_SETTINGS, *catalog.PROVIDERS, *self._triggers, *variables}
+        return sorted({*self._cascade.keys(), *(k for k in known if not is_system_variable(k))})
 
     def _resolve(self, key: str, plugin: str | None) -> ResolvedSetting:
         setting = CORE_SETTINGS.get(key, key)

@@ -12,7 +12,7 @@ from .._contracts.setting import Setting
 from .._secrets.masking import replace_secrets_in_urls
 from .._secrets.names import is_secret_name
 
-_HIDDEN = "[REDACTED]"
+REDACTED = "[REDACTED]"
 
 
 def components(id: str, plugin: Plugin) -> list[dict[str, str]]:
@@ -47,7 +47,7 @@ def _describe(id: str, setting: Setting[Any], cascade: Cascade) -> dict[str, Any
     def shown(text: str) -> str | None:
         if not text:
             return None
-        return _HIDDEN if secret else replace_secrets_in_urls(text, lambda _: _HIDDEN)
+        return REDACTED if secret else replace_secrets_in_urls(text, lambda _: REDACTED)
 
     return {
         "key": setting.key,

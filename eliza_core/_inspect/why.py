@@ -38,11 +38,12 @@ class Explanation:
 def explain(id: str, inputs: BootInputs, loader: Loader, *, debug: bool) -> Explanation:
     """Import what is selected, and start `id` if it is among that. Secrets are not masked yet."""
     listing = loader.listing()
-    rows = [row for row in listing.rows if row.id == id]
-    known = {row.id for row in listing.rows if row.location}
+    rows = [each for each in listing.rows if each.id == id]
+    row = rows[0] if rows else None
+    known = {each.id for each in listing.rows if each.location}
     unmet = [str(fault) for _, fault in requirement_faults(rows)]
-    if rows and rows[0].kind == "hook":
-        return _of(rows[0], notes=["It is a hook, so it has nothing to start.", *unmet])
+    if row and row.kind == "hook":
+        return _of(row, row, notes=["It is a hook, so it has nothing to start.", *unmet])
     notes = [*_about_copies(rows)]
     try:
         with imported(inputs, loader.load) as loaded:
@@ -54,9 +55,9 @@ def explain(id: str, inputs: BootInputs, loader: Loader, *, debug: bool) -> Expl
             )
             report = (trial.run() if id in loaded.plugins else loaded.reports).get(id)
     except ConfigError as error:
-        if not rows or rows[0].state is PluginState.PENDING:
+        if not row or row.state is PluginState.PENDING:
             raise
-        return _of(rows[0], notes=[*notes, f"The agent cannot start: {error}"])
+        return _of(row, row, notes=[*notes, f"The agent cannot start: {error}"])
     if report is None:
         return _unknown(id, known, inputs, notes)
     if trial.storage_fault and id != trial.storage_plugin:
@@ -65,12 +66,7 @@ def explain(id: str, inputs: BootInputs, loader: Loader, *, debug: bool) -> Expl
         notes.append(f"Besides, {explain_missing(id, known, selected=False)}")
     if report.state is PluginState.FAILED:
         notes += _about_dependencies(id, loaded)
-    explanation = _of(report, notes=[*notes, *report.warnings])
-    return (
-        evolve(explanation, location=rows[0].location, runs_in=rows[0].runs_in)
-        if rows
-        else explanation
-    )
+    return _of(report, row, notes=[*notes, *report.warnings])
 
 
 def failed_imports(loaded: Loaded) -> set[str]:
@@ -96,7 +92,7 @@ def character_notices(inputs: BootInputs, loaded: Loaded, loader: Loader) -> lis
     return [*refusals(inputs.character, loader.listing().rows), *uninvited.values()]
 
 
-def _of(source: Row | PluginReport, *, notes: Sequence[str]) -> Explanation:
+def _of(source: Row | PluginReport, row: Row | None, *, notes: Sequence[str]) -> Explanation:
     return Explanation(
         id=source.id,
         state=source.state,
@@ -104,8 +100,8 @@ def _of(source: Row | PluginReport, *, notes: Sequence[str]) -> Explanation:
         remedy=source.remedy,
         distribution=source.distribution,
         version=source.version,
-        location=source.location if isinstance(source, Row) else None,
-        runs_in=source.runs_in if isinstance(source, Row) else None,
+        location=row.location if row else None,
+        runs_in=row.runs_in if row else None,
         notes=tuple(notes),
         traceback=source.traceback if isinstance(source, PluginReport) else "",
     )

@@ -33,7 +33,7 @@ from .select.precedence import RankedCandidates, label, rankings
 from .select.wishes import CharacterWish, Wish, decide, denials, is_system_variable
 
 
-class _Findings(NamedTuple):
+class _Selection(NamedTuple):
     candidates: Sequence[Candidate]
     rankings: Mapping[str, RankedCandidates]
     wishes: Sequence[Wish]
@@ -96,7 +96,7 @@ class Loader:
     def load_alone(self, id: str) -> Loaded:
         """Import `id` and no other plugin, whether or not it is selected."""
         wish = Wish(id=id, reason="it was asked for")
-        plan = Plan(self._findings.rankings, [wish], self._cascade, safe=self._safe)
+        plan = Plan(self._selection.rankings, [wish], self._cascade, safe=self._safe)
         return self._pass(plan).load_alone([id])
 
     def load_only(self, ids: Sequence[str]) -> Loaded:
@@ -115,7 +115,7 @@ class Loader:
         With a `location`, it is the drop-in there. What it depends on comes too, `but` for those.
         """
         with self._loading_later, self._reporting_hook_faults():
-            _ = self._findings  # The hooks are set up once.
+            _ = self._selection  # The hooks are set up once.
             invalidate_caches()
             # A drop-in's id is enough from now on, for as long as its file is there.
             drop_ins = {
@@ -137,7 +137,7 @@ class Loader:
         """Judge an object that is added later by the vetoes and hooks that those at boot face."""
         candidate = Candidate(id=plugin_id(plugin.name), plugin=plugin, origin="plugins=")
         with self._loading_later, self._reporting_hook_faults():
-            votes = self._votes([candidate, *self._findings.candidates], self._cascade)
+            votes = self._votes([candidate, *self._selection.candidates], self._cascade)
             wishes = [Wish(id=candidate.id, reason="it was passed in"), *votes]
             rivals = rankings([candidate], self._cascade.config, safe=self._safe)
             plan = Plan(rivals, wishes, self._cascade, safe=self._safe)
@@ -145,7 +145,7 @@ class Loader:
 
     def wanted_by_operator(self) -> list[str]:
         """Return the ids that anyone but the character has asked for."""
-        wishes = self._findings.wishes
+        wishes = self._selection.wishes
         return [wish.id for wish in wishes if wish.wanted and not isinstance(wish, CharacterWish)]
 
     @property
@@ -166,7 +166,7 @@ class Loader:
                 self._warn(str(notice))
 
     def _problems(self) -> tuple[Notice, ...]:
-        return (*self._findings.problems, *self._hook_notices())
+        return (*self._selection.problems, *self._hook_notices())
 
     def _hook_notices(self) -> list[Notice]:
         return [
@@ -178,10 +178,12 @@ class Loader:
         return LoadPass(plan, self._hooks, seconds=self._seconds, crashes=self._job_crashes)
 
     def _plan(self) -> Plan:
-        return Plan(self._findings.rankings, self._findings.wishes, self._cascade, safe=self._safe)
+        return Plan(
+            self._selection.rankings, self._selection.wishes, self._cascade, safe=self._safe
+        )
 
     @cached_property
-    def _findings(self) -> _Findings:
+    def _selection(self) -> _Selection:
         """Set up the hooks, then run discovery and selection, once."""
         installed = discover_for(self._cascade)
         denied = decide(denials(self._cascade.config))
@@ -195,9 +197,9 @@ class Loader:
 
     def _find(
         self, installed: Discovery, cascade: Cascade, overriding: Mapping[str, Candidate]
-    ) -> _Findings:
+    ) -> _Selection:
         # Registered last, so that it is asked first and its wishes set the plugin order.
-        core = CoreHooks(cascade, cascade.config, installed, seconds=self._seconds)
+        core = CoreHooks(cascade, installed, seconds=self._seconds)
         core.ask(*self._named)
         self._hooks.set_own(core)
         offers = self._hooks.call.eliza_discover_plugins(
@@ -210,7 +212,7 @@ class Loader:
         found = (*overriding.values(), *others)
         # Asking for an installed hook by its id must not be reported as a missing plugin.
         hooks = {each.id for each in installed.hooks} - {each.id for each in found}
-        return _Findings(
+        return _Selection(
             candidates=found,
             rankings=rankings(found, cascade.config, safe=self._safe),
             wishes=[wish for wish in self._votes(found, cascade) if wish.id not in hooks],

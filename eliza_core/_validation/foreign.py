@@ -39,7 +39,7 @@ def public_names(source: object) -> list[str]:
 
 
 def likely_meant(word: str, options: Iterable[str], *, cutoff: float = 0.8) -> str | None:
-    """Return the option that `word` is a slip of the pen for, whatever its letter case."""
+    """Return the option that `word` is a typo for, whatever its letter case."""
     similar = {option.lower(): option for option in options if abs(len(option) - len(word)) <= 1}
     if not similar:
         return None

@@ -147,17 +147,15 @@ def _build(cls: type, source: object, faults: list[str]) -> tuple[Any, list[str]
         else:
             # A package's submodules are often called `actions`, `models` or `config`.
             if value is not None and not isinstance(value, ModuleType):
-                if _is_own_member(cls, field.name, value):
-                    continue
-                values[field.name] = value
+                if not _is_own_member(cls, field.name, value):
+                    values[field.name] = value
                 continue
             if required:
                 faults.append(f"`{field.name}` is missing: every {cls.__name__} needs one")
         if required:
             absent.append(field.name)
-    faults += _misspellings(
-        cls, source, [f.name for f in attrs.fields(cls) if f.name not in values]
-    )
+    unset = [field.name for field in attrs.fields(cls) if field.name not in values]
+    faults += _misspellings(cls, source, unset)
     return cls(**dict.fromkeys(absent), **values), absent
 
 

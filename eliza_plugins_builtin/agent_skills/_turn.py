@@ -39,11 +39,11 @@ async def has_skills(ctx: ActionContext) -> bool:
 
 def use_skill(ctx: ActionContext, slug: str, file: str = "", page: int = 1) -> str | ActionResult:
     """Read the instructions of the skill named `slug`, or with `file` one of its other files."""
-    loaded = _usable(ctx.runtime, ctx.message)
-    if slug not in loaded:
-        names = ", ".join(islice(loaded, MAX_IN_PROMPT))
+    usable = _usable(ctx.runtime, ctx.message)
+    if slug not in usable:
+        names = ", ".join(islice(usable, MAX_IN_PROMPT))
         return _failed(f"No skill named {slug[:80]!r} is loaded. These are: {names}.")
-    skill = loaded[slug]
+    skill = usable[slug]
     folder = skill.path.parent
     try:
         # The instructions may have given the file's whole path, for a command.

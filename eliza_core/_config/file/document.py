@@ -51,7 +51,7 @@ def parse_json5(text: str, path: Path, *, warn: Callable[[Notice], None]) -> obj
     except pyjson5.Json5DecoderException as error:
         complaint = str(error.message)
     else:
-        for key, offset in islice(repeated_keys(text), _MAX_REPEATS):
+        for key, offset in islice(_repeated_keys(text), _MAX_REPEATS):
             problem = f"{key!r} is given twice, and the earlier value is ignored"
             warn(Notice(problem, "Merge the two.").at(_place(path, text[:offset])))
         return document
@@ -120,7 +120,7 @@ def _place(path: Path, before: str) -> str:
     return f"{path}, line {len(lines)}, column {len(lines[-1]) + 1}"
 
 
-def repeated_keys(text: str) -> Iterator[tuple[str, int]]:
+def _repeated_keys(text: str) -> Iterator[tuple[str, int]]:
     """Yield each repetition of a key in valid JSON5, with its offset. Escapes are not decoded."""
     objects: list[set[str]] = []
     key, offset = "", 0

@@ -39,9 +39,9 @@ def warnings(config: ConfigFile) -> Iterator[Notice]:
     """Yield one warning for each kind of ignored key that bears on data, access or credentials."""
     for keys, advice in _ignored(config):
         yield _warning(keys, advice)
-    if delicate := [key for key in unused_keys(config) if _is_delicate(config, key)]:
+    if sensitive := [key for key in unused_keys(config) if _is_sensitive(config, key)]:
         yield _warning(
-            delicate,
+            sensitive,
             "Nothing here reads such an address, credential or access list. If a plugin needs it, "
             "move it to plugins.entries.ID.config.",
         )
@@ -63,13 +63,13 @@ def unused_keys(config: ConfigFile) -> list[Key]:
     """
     known = foreign_keys(config)
     parents = {key[:depth] for key in known for depth in range(len(key))}
-    spare = [("agents", "list", i) for i in range(len(config.get("agents", "list", default=())))]
-    idle = set(spare) - {config.agent_key}
+    agents = {("agents", "list", i) for i in range(len(config.get("agents", "list", default=())))}
+    other_agents = agents - {config.agent_key}
 
     def walk(value: object, shape: Shape | None, key: Key) -> Iterator[Key]:
         if key in known or (shape and shape.is_open):
             return
-        if key in idle or (shape in (None, UNUSED) and key not in parents):
+        if key in other_agents or (shape in (None, UNUSED) and key not in parents):
             yield key
             return
         for step, item in _children(value):
@@ -79,16 +79,16 @@ def unused_keys(config: ConfigFile) -> list[Key]:
 
 
 def _ignored(config: ConfigFile) -> Iterator[tuple[list[Key], str]]:
-    said: set[Key] = set()
+    warned: set[Key] = set()
     for rule in IGNORED:
         matches = (match for each in rule.patterns.split() for match in _matches(config, each))
         keys = [
             key
             for key, value, _ in matches
-            if rule.when(value) and said.isdisjoint(key[:depth] for depth in range(len(key)))
+            if rule.when(value) and warned.isdisjoint(key[:depth] for depth in range(len(key)))
         ]
         if keys:
-            said.update(keys)
+            warned.update(keys)
             yield keys, rule.advice
 
 
@@ -99,7 +99,7 @@ def _warning(keys: Collection[Key], advice: str) -> Notice:
     return Notice(f"{', '.join(names[:_MAX_NAMED])}{more} {verb} ignored", advice)
 
 
-def _is_delicate(config: ConfigFile, key: Key) -> bool:
+def _is_sensitive(config: ConfigFile, key: Key) -> bool:
     """The table cannot know every key, so the rest are judged by their names."""
     section = value_at(config.data, key)
     for inner, value in leaves(section, key) if is_in_use(section) else ():

@@ -68,11 +68,11 @@ def misspellings(
     document: object, shape: Shape, *, origin: str, but: Collection[str] = ()
 ) -> tuple[Notice, ...]:
     """Warn of the keys of a sound document that resemble ours, `but` for those named."""
-    strangers: list[tuple[str, str, Shape]] = []
-    list(_faults(document, shape, "", strangers))
+    unlisted: list[tuple[str, str, Shape]] = []
+    list(_faults(document, shape, "", unlisted))
     return tuple(
         Notice(f"{origin}: {where} looks misspelt", f"Did you mean {meant}?")
-        for where, key, parent in strangers[:_MAX_SPELLING_CHECKS]
+        for where, key, parent in unlisted[:_MAX_SPELLING_CHECKS]
         if where not in but and (meant := _closest(key, [*parent.fields, *parent.spellings]))
     )
 
@@ -93,7 +93,7 @@ def shape_at(shape: Shape, key: Iterable[str | int]) -> Shape | None:
 
 
 def _faults(
-    value: object, shape: Shape, where: str, strangers: list[tuple[str, str, Shape]]
+    value: object, shape: Shape, where: str, unlisted: list[tuple[str, str, Shape]]
 ) -> Iterator[str]:
     if not shape.accepts(value):
         # Text can fail a shape that wants text, and "but is text" would then mislead.
@@ -101,14 +101,14 @@ def _faults(
         yield f"{where or 'the top level'} must be {shape.expected}{found}"
     elif isinstance(value, list) and shape.items:
         for index, item in enumerate(value):
-            yield from _faults(item, shape.items, f"{where}[{index}]", strangers)
+            yield from _faults(item, shape.items, f"{where}[{index}]", unlisted)
     elif isinstance(value, dict):
         for key, item in value.items():
             inner = f"{where}.{key}" if where else key
             if key not in shape.fields and not shape.is_known(key):
-                strangers.append((inner, key, shape))
+                unlisted.append((inner, key, shape))
             if wanted := shape.fields.get(key, shape.others):
-                yield from _faults(item, wanted, inner, strangers)
+                yield from _faults(item, wanted, inner, unlisted)
 
 
 def _kind(value: object) -> str:

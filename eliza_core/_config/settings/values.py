@@ -74,14 +74,14 @@ class Value:
         """Judge the value as a credential. Space around one is an accident of pasting."""
         if self.secret:
             return self
-        why = self.why or why_unset(self.key, self.text, secret=True)
+        why = self.why or _why_unset(self.key, self.text, secret=True)
         return evolve(self, text=self.text.strip(), secret=True, why=why)
 
 
 def make_value(key: str, raw: object, source: Source, *, base: Path | None = None) -> Value:
     """Turn what a source holds into a `Value`, judged by its name."""
     text = to_text(raw)
-    why = why_unset(key, text, secret=False)
+    why = _why_unset(key, text, secret=False)
     value = Value(key=key, text=text, source=source, why=why, items=_items(raw), base=base)
     return value.as_secret() if is_secret_name(key) else value
 
@@ -182,7 +182,7 @@ _IN_CREDENTIALS = re.compile(
 _ADDRESS = re.compile(r"(^|_)(URL|URI|HOST|PATH|DIR|ID)$")
 
 
-def why_unset(key: str, text: str, *, secret: bool) -> str:
+def _why_unset(key: str, text: str, *, secret: bool) -> str:
     """Say why `text` does not count as a value, as in "KEY is <why>", or return "" if it does.
 
     Prose can end in dots or be `<b>`, so such forms count only in credentials and addresses.

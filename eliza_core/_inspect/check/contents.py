@@ -13,7 +13,9 @@ from attrs import frozen
 from ..._loading.discover.distributions import canonical
 from .review import Finding
 
-_FORGIVING = {"ImportError", "ModuleNotFoundError"}
+_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
+_INCLUDE = "Include it in the build: look at pyproject.toml's lists of packages, and at .gitignore."
+_SIGNS_OF_COMPUTED_NAMES = ("import *", "__getattr__", "globals()", "vars()")
 
 
 @frozen
@@ -25,7 +27,7 @@ class Import:
     name: str = ""
 
 
-def needed_imports(node: ast.AST, *, package: str) -> Iterator[Import]:
+def _needed_imports(node: ast.AST, *, package: str) -> Iterator[Import]:
     """Yield all but those that are only for a type checker, or whose failure is expected."""
     children: list[ast.AST] = list(ast.iter_child_nodes(node))
     match node:
@@ -36,21 +38,17 @@ def needed_imports(node: ast.AST, *, package: str) -> Iterator[Import]:
             yield from (Import(node.lineno, module, alias.name) for alias in node.names)
         case ast.If() if ast.unparse(node.test).rpartition(".")[2] == "TYPE_CHECKING":
             children = [*node.orelse]
-        case ast.Try() if any(each.type and _forgives(each.type) for each in node.handlers):
+        case ast.Try() if any(each.type and _is_import_error(each.type) for each in node.handlers):
             children = [*node.orelse, *node.finalbody]
-        case ast.With() if any(_forgives(item.context_expr) for item in node.items):
+        case ast.With() if any(_is_import_error(item.context_expr) for item in node.items):
             children = []
     for child in children:
         if not isinstance(child, ast.expr):
-            yield from needed_imports(child, package=package)
+            yield from _needed_imports(child, package=package)
 
 
-def _forgives(expression: ast.expr) -> bool:
-    return any(isinstance(n, ast.Name) and n.id in _FORGIVING for n in ast.walk(expression))
-
-
-_INCLUDE = "Include it in the build: look at pyproject.toml's lists of packages, and at .gitignore."
-_SIGNS_OF_COMPUTED_NAMES = ("import *", "__getattr__", "globals()", "vars()")
+def _is_import_error(expression: ast.expr) -> bool:
+    return any(isinstance(n, ast.Name) and n.id in _IMPORT_ERRORS for n in ast.walk(expression))
 
 
 class Contents:
@@ -90,7 +88,7 @@ class Contents:
             text = f"{file.as_posix()} cannot be read: {error}"
             yield str(_module_name(file)), Finding("fault", "modules", text, "Correct it.")
             return
-        for each in needed_imports(tree, package=".".join(file.parent.parts)):
+        for each in _needed_imports(tree, package=".".join(file.parent.parts)):
             where, top = f"{file.as_posix()}:{each.line} imports", each.module.partition(".")[0]
             is_known = top in sys.stdlib_module_names or canonical(top) in self._required
             if is_known and not self._has(top):

@@ -18,7 +18,7 @@ from ..._loading.hooks.manager import Hooks
 from ..._loading.load.exports import find_runtime_plugin_export, near_misses
 from ..._loading.load.importing import CrashError, Importer, guarded
 from ..._validation.plugins import to_plugin
-from ..child import calling as child
+from ..child import calling
 from .review import Finding, review
 
 _GRACE_SECONDS = 10.0
@@ -46,10 +46,10 @@ def probe(
         "hook": hook,
     }
     try:
-        answer, output = child.call(
+        answer, output = calling.call(
             _probe, request, python=candidate.python, seconds=seconds + _GRACE_SECONDS
         )
-    except child.DiedError as death:
+    except calling.DiedError as death:
         ending = f"{death.outcome.ending}{summary(death.frames)}"
         text = f"the process that loaded it {ending}\n{death.outcome.output}".strip()
         remedy = (

@@ -44,9 +44,9 @@ def review(plugin: Plugin, candidate: Candidate) -> Iterator[Finding]:
     yield from list(_shape(plugin)) or [Finding("ok", "shape", summary)]
 
     settings = declared_settings(plugin)
-    doubts = [each for setting in settings for each in _setting(setting, candidate)]
+    warnings = [each for setting in settings for each in _setting(setting, candidate)]
     keys = ", ".join(setting.key for setting in settings) or "none"
-    yield from doubts or [Finding("ok", "settings", keys)]
+    yield from warnings or [Finding("ok", "settings", keys)]
 
 
 def _shape(plugin: Plugin) -> Iterator[Finding]:

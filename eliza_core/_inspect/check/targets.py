@@ -1,7 +1,6 @@
 """Working out what is to be checked, and running the checks that apply to it."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from ..._contracts.catalog import CORE_DISTRIBUTION, plugin_id
 from ..._contracts.errors import PluginError
 from ..._contracts.version import VERSION
 from ..._loading.discover.compatibility import load_blocker
-from ..._loading.discover.distributions import canonical
+from ..._loading.discover.distributions import canonical, required_name
 from ..._loading.discover.entry_points import (
     PLUGINS,
     Candidate,
@@ -23,6 +22,7 @@ from ..._loading.discover.entry_points import (
     damaged_distributions,
     discover,
 )
+from ..._loading.discover.environments import without_extras
 from ..._loading.load import dropins
 from ..._loading.select.wishes import is_system_variable
 from ..._validation.foreign import likely_meant
@@ -117,8 +117,8 @@ def _wheel(
         if project is None:
             name = canonical(metadata.name.partition("-")[0])
             installed = (e for e in discover().plugins if canonical(e.distribution or "") == name)
-            twins = (Path(str(each.location)) for each in installed)
-            project = next(filter(None, map(_editable_project, twins)), None)
+            locations = (Path(str(each.location)) for each in installed)
+            project = next(filter(None, map(_editable_project, locations)), None)
         yield from _distribution(metadata, project, seconds, only=only)
 
 
@@ -169,8 +169,8 @@ def _triggers(candidates: Sequence[Candidate]) -> Iterator[Finding]:
 
 def _packaging(chosen: list[Candidate], metadata: Path, project: Path | None) -> Iterator[Finding]:
     candidate = chosen[0]  # They share their metadata.
-    lines = [(canonical(re.split(r"[^\w.-]", line)[0]), line) for line in candidate.requires]
-    on_core = [line for name, line in lines if name == CORE_DISTRIBUTION and "extra ==" not in line]
+    lines = without_extras(candidate.requires)
+    on_core = [line for line in lines if required_name(line) == CORE_DISTRIBUTION]
     if error := load_blocker(candidate):
         yield Finding("fault", "requirement", error.problem, error.remedy)
     elif on_core:
@@ -185,7 +185,7 @@ def _packaging(chosen: list[Candidate], metadata: Path, project: Path | None) ->
         yield Finding("fault", "modules", f"RECORD cannot be read ({damage})", "Build it again.")
         return
     if files and not _editable_project(metadata):  # Its RECORD lists none of the code.
-        required = {name for name, _ in lines}
+        required = set(map(required_name, candidate.requires))
         contents = Contents(metadata.parent, map(Path, files), project=project, required=required)
         yield from contents.findings(str(each.target).partition(":")[0] for each in chosen)
 

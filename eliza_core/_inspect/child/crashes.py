@@ -22,7 +22,7 @@ from ..._contracts.errors import PluginError
 from ..._isolation.frames import Frame, Suspect, culprit, owner, summary
 from ..._loading.discover.entry_points import Candidate, discover
 from ..._loading.load.importing import IMPORT_EVENT, CrashError
-from . import calling as child
+from . import calling
 
 _RECORD_BYTES = 4096
 
@@ -70,15 +70,15 @@ def survive(
     while True:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             request = {
-                "job": child.qualified_name(job),
+                "job": calling.qualified_name(job),
                 "arguments": arguments,
                 "crashes": [asdict(crash) for crash in crashes],
                 "folder": folder,
                 "trace": unexplained is not None,
             }
             try:
-                value, _ = child.call(_watched, request, path=sys.path, capture=False)
-            except child.DiedError as death:
+                value, _ = calling.call(_watched, request, path=sys.path, capture=False)
+            except calling.DiedError as death:
                 crash = _Journal(folder).explain(death)
             else:
                 return value, [*crashes, *filter(None, [unexplained])]
@@ -98,7 +98,7 @@ class _Journal:
         self.imports.touch()
         self.last_line.touch()
 
-    def explain(self, death: child.DiedError) -> Crash:
+    def explain(self, death: calling.DiedError) -> Crash:
         lines = self.imports.read_text("ascii").splitlines()
         suspect = culprit(death.frames, [Suspect(*json.loads(line)) for line in lines])
         where = summary(death.frames)

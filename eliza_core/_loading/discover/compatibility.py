@@ -1,13 +1,12 @@
 """Holding a plugin's requirements against what is installed."""
 
-import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..._contracts.catalog import CORE_DISTRIBUTION
 from ..._contracts.errors import PluginError
 from ..._contracts.version import VERSION
-from .distributions import canonical
+from .distributions import canonical, required_name
 from .entry_points import Candidate
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ def load_blocker(candidate: Candidate) -> PluginError | None:
         return PluginError(f"{problem.path}: {problem.fault}", remedy=problem.remedy)
     name = candidate.distribution or candidate.id
     for line in candidate.requires:
-        if canonical(re.split(r"[^\w.-]", line.strip(), maxsplit=1)[0]) != CORE_DISTRIBUTION:
+        if required_name(line) != CORE_DISTRIBUTION:
             continue
         try:
             needed = _applicable(line)
@@ -50,7 +49,11 @@ def unmet_requirements(candidate: Candidate) -> PluginError | None:
     for line in candidate.requires:
         with suppress(Exception):  # Foreign metadata: what cannot be read cannot be judged.
             needed = _applicable(line)
-            if needed and canonical(needed.name) != CORE_DISTRIBUTION and (fact := _lack(needed)):
+            if (
+                needed
+                and canonical(needed.name) != CORE_DISTRIBUTION
+                and (fact := _mismatch(needed))
+            ):
                 unmet[f"{needed.name}{needed.specifier}"] = fact
     if not unmet:
         return None
@@ -70,7 +73,7 @@ def _applicable(line: str) -> "Requirement | None":
     return requirement if applies else None
 
 
-def _lack(needed: "Requirement") -> str:
+def _mismatch(needed: "Requirement") -> str:
     """Say what is installed instead of `needed`, or nothing if it is there."""
     from importlib_metadata import PackageNotFoundError, version
 

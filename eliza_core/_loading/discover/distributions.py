@@ -102,6 +102,11 @@ def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
+def required_name(requirement: str) -> str:
+    """Return the canonical name in a requirement string, without importing `packaging`."""
+    return canonical(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
+
+
 def installs(path: SearchPath, damage: dict[str, str]) -> Iterator[Install]:
     """Yield all that importlib-metadata would find, in the order of `path`.
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from ..._config.file.config import ConfigFile
 from ..._config.settings.cascade import Cascade
 from ..._contracts import catalog
 from ..discover.entry_points import Candidate, Discovery, Problem, discover
@@ -35,11 +34,9 @@ def discover_for(cascade: Cascade) -> Discovery:
 class CoreHooks:
     """Offers and votes for what the arguments, the config and the settings name."""
 
-    def __init__(
-        self, cascade: Cascade, config: ConfigFile, installed: Discovery, *, seconds: float
-    ) -> None:
+    def __init__(self, cascade: Cascade, installed: Discovery, *, seconds: float) -> None:
         self._cascade = cascade
-        self._config = config
+        self._config = cascade.config
         self._installed = installed
         self._seconds = seconds
         self._given: list[Candidate] = []

@@ -5,7 +5,7 @@ from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import NamedTuple
 
-from ..._contracts import catalog as ids
+from ..._contracts import catalog
 from ..._contracts.components import Action, Evaluator, Provider, Route, Service
 from ..._contracts.errors import PLUGIN_FAULTS, PluginError, describe
 from ..._contracts.models import Tool
@@ -146,13 +146,13 @@ def _implied_id(module: object) -> str:
 
 def _namesake(found: Mapping[str, object], plugin_id: str) -> str | None:
     """Prefer a plugin whose own name is the id to one in a variable like `acme_plugin`."""
-    wanted = ids.plugin_id(plugin_id)
+    wanted = catalog.plugin_id(plugin_id)
     for name, value in found.items():
         label = peek(value, "name")
-        if isinstance(label, str) and ids.plugin_id(label) == wanted:
+        if isinstance(label, str) and catalog.plugin_id(label) == wanted:
             return name
     for name in found:
-        if ids.plugin_id(name.lower().removesuffix("plugin")) == wanted:
+        if catalog.plugin_id(name.lower().removesuffix("plugin")) == wanted:
             return name
     return None
 

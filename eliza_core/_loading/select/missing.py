@@ -28,7 +28,7 @@ def explain_missing(id: str, known: Collection[str], *, selected: bool) -> Plugi
     if id in catalog.CORE_PLUGINS:
         return PluginError(_NOT_INSTALLED, remedy=f"Reinstall {catalog.CORE_DISTRIBUTION}.")
     if id in catalog.SHIPPED:
-        return PluginError(_NOT_INSTALLED, remedy=install_remedy(id))
+        return PluginError(_NOT_INSTALLED, remedy=_install_remedy(id))
     otherwise = f', or add "{id}" to plugins.deny.' if selected else "."
     close = get_close_matches(id, {*known, *catalog.SHIPPED}, 1, 0.75)
     hint = f"Did you mean {close[0]}? If not, install" if close else "Install"
@@ -44,7 +44,7 @@ def _for_other_runtime(id: str) -> PluginError | None:
         return None
     remedy = other_runtime.REMEDY
     if bare in catalog.SHIPPED:
-        remedy = f'Use our own, "{bare}". {install_remedy(bare)}'
+        remedy = f'Use our own, "{bare}". {_install_remedy(bare)}'
     return PluginError(f"{name} {other_runtime.PROBLEM}", remedy=remedy)
 
 
@@ -78,7 +78,7 @@ def _misplaced(id: str, install: Install) -> PluginError | None:
     )
 
 
-def install_remedy(id: str) -> str:
+def _install_remedy(id: str) -> str:
     """Say how to install one of our plugins."""
     return f"Run: eliza plugins install {id}"
 

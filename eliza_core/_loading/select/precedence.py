@@ -60,15 +60,15 @@ def _rank(id: str, candidates: list[Candidate], pin: str | None, safe: bool) -> 
             return -1 if safe else _ORDER.index("core")
         return _ORDER.index(candidate.origin)
 
-    def place(candidate: Candidate) -> tuple[int, bool]:
+    def sort_key(candidate: Candidate) -> tuple[int, bool]:
         return rank(candidate), candidate.python is None
 
     distinct: dict[object, Candidate] = {}
-    for candidate in sorted(candidates, key=lambda each: (place(each), label(each))):
+    for candidate in sorted(candidates, key=lambda each: (sort_key(each), label(each))):
         distinct.setdefault(_identity(candidate), candidate)
     ranked = tuple(distinct.values())
     best = rank(ranked[0])
-    leaders = tuple(each for each in ranked if place(each) == place(ranked[0]))
+    leaders = tuple(each for each in ranked if sort_key(each) == sort_key(ranked[0]))
     key = f"plugins.entries.{id}.distribution"
     fault = None
     if pin and best > _ORDER.index("pinned"):

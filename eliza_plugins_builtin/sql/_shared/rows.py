@@ -44,19 +44,19 @@ def to_count(number: int) -> int:
 def to_forget(
     source: str, room: str | None, user: str | None
 ) -> tuple[str, str | None, str | None]:
-    """Return the arguments of `forget` as a `Message` spells them. Refuse a whole source."""
+    """Return the arguments of `forget` as a `Message` stores them. Refuse a whole source."""
     if room is None and user is None:
         raise StorageError("forget() was not told what", remedy="Give a room, a user or both.")
-    return _spelt(source), room and _spelt(room), user and _spelt(user)
+    return _as_stored(source), room and _as_stored(room), user and _as_stored(user)
 
 
 def to_ties(source: str | None, room: str | None, user: str | None) -> dict[str, str | None]:
-    """Return what an item is tied to, spelt as `forget` will look for it."""
+    """Return what an item is tied to, in the form that `forget` looks for."""
     ties = {"source": source, "room": room, "user": user}
-    return {name: tie and _spelt(tie) for name, tie in ties.items()}
+    return {name: tie and _as_stored(tie) for name, tie in ties.items()}
 
 
-def _spelt(name: str) -> str:
+def _as_stored(name: str) -> str:
     return to_name(name).replace("\0", "\\x00")
 
 

@@ -18,6 +18,9 @@ from .._shared.rows import to_column
 from .database import Database, transaction
 from .errors import is_busy
 
+_FIRST_PAUSE = 0.002
+_LONGEST_PAUSE = 0.1
+
 
 class Holder:
     """One open storage of the database at `path`. Use it only in work given to the database."""
@@ -29,7 +32,7 @@ class Holder:
         self._lock: sqlite3.Connection | None = None
 
     def appear(self) -> None:
-        """Be alive to others. Call it under the write lock, so that no two sweep at once."""
+        """Take the lock file. Call it under the write lock, so that no two sweep at once."""
         if not self.has_appeared and self._path is not None:
             file = _file(self._path, self.name)
             file.parent.mkdir(mode=0o700, exist_ok=True)
@@ -85,10 +88,6 @@ def _connect(file: Path) -> sqlite3.Connection:
     )
 
 
-_FIRST_PAUSE = 0.002
-_LONGEST_PAUSE = 0.1
-
-
 class Locks:
     """The locks of one agent. Rows, since a file for each would use up a process's handles."""
 
@@ -98,7 +97,7 @@ class Locks:
         self._agent = agent
         self._queues: WeakValueDictionary[str, anyio.Semaphore] = WeakValueDictionary()
         # Touched only from work given to the database: rows that are ours, but no longer in use.
-        self._spent: set[str] = set()
+        self._unreleased: set[str] = set()
 
     @asynccontextmanager
     async def hold(self, name: str, *, wait: bool) -> AsyncIterator[None]:
@@ -118,7 +117,7 @@ class Locks:
                 # The block's work is done, whatever happens here. A row that cannot be deleted
                 # now goes with the next one, or when the storage closes.
                 with suppress(StorageError):
-                    await self._database.write(partial(self._give_back, name), size=0)
+                    await self._database.write(partial(self._release, name), size=0)
 
     def _take(self, name: str, connection: Connection) -> bool:
         key = (self._agent, to_column(name))
@@ -130,13 +129,13 @@ class Locks:
             if row and row[0] != self._holder.name and self._holder.is_alive(row[0]):
                 return False
             connection.execute("REPLACE INTO locks VALUES (?, ?, ?)", (*key, self._holder.name))
-        self._spent.discard(name)
+        self._unreleased.discard(name)
         return True
 
-    def _give_back(self, name: str, connection: Connection) -> None:
-        self._spent.add(name)
+    def _release(self, name: str, connection: Connection) -> None:
+        self._unreleased.add(name)
         connection.executemany(
             "DELETE FROM locks WHERE agent = ? AND name = ? AND holder = ?",
-            [(self._agent, to_column(each), self._holder.name) for each in self._spent],
+            [(self._agent, to_column(each), self._holder.name) for each in self._unreleased],
         )
-        self._spent.clear()
+        self._unreleased.clear()

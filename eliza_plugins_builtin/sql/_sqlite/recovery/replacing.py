@@ -102,7 +102,7 @@ def _move_aside(path: Path, kept: Path) -> Path:
 
 def _describe(path: Path, kept: Path, ready: Path) -> str:
     with closing(sqlite3.connect(ready)) as connection:
-        saved, homeless = connection.execute(
+        saved, unnamed = connection.execute(
             "SELECT count(*), count(CASE source WHEN ? THEN 1 END)"
             " FROM messages JOIN rooms ON key = room",
             (LOST_ROOMS,),
@@ -111,9 +111,9 @@ def _describe(path: Path, kept: Path, ready: Path) -> str:
         f"The database {path} was damaged, and is kept as {kept}. "
         f"{saved} {'message was' if saved == 1 else 'messages were'} saved from it."
     )
-    if homeless:
+    if unnamed:
         warning += (
-            f" {homeless} of them lost their room's name: "
+            f" {unnamed} of them lost their room's name: "
             f'`eliza db export` shows them under the source "{LOST_ROOMS}".'
         )
     return warning

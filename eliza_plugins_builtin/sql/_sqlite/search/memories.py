@@ -10,18 +10,11 @@ from sqlite3 import Connection
 from eliza_core import Memory, Message
 
 from ..._shared.ranking import Ranking
-from ..._shared.rows import (
-    CONVERSATION,
-    is_key,
-    to_column,
-    to_count,
-    to_name,
-    whole_texts,
-)
+from ..._shared.rows import CONVERSATION, is_key, to_column, to_count, to_name, whole_texts
 from ..._shared.words import telling_words
 from ..database import Database, transaction
+from .cache import MessageCache
 from .indexing import catch_up, is_behind
-from .loaded import Loaded
 from .text import lengths, shelves_of
 from .vectors import VectorIndex, save
 
@@ -51,12 +44,12 @@ class Memories:
         self._agent = agent
         self._index = VectorIndex()
         self._ranking = Ranking()
-        self._loaded = Loaded()
+        self._cache = MessageCache()
         self._seen: tuple[Connection, int] | None = None
 
     def messages_changed(self) -> None:
         """Call this from the work that updates or deletes a message."""
-        self._loaded.clear()
+        self._cache.clear()
 
     async def set_collection(self, name: str, texts: Sequence[str]) -> None:
         work = partial(self._set_collection, to_name(name), texts)
@@ -107,7 +100,7 @@ class Memories:
         def find(connection: Connection) -> list[tuple[list[Message], list[Message]]]:
             def side(query: str, at: tuple[int, int] | None) -> list[Message]:
                 rows = connection.execute(query, (*at, reach)) if at else ()
-                return [self._loaded.get(sequence, connection)[0] for (sequence,) in rows]
+                return [self._cache.get(sequence, connection)[0] for (sequence,) in rows]
 
             with self._reading(connection):
                 places = [
@@ -136,19 +129,19 @@ class Memories:
 
     @contextmanager
     def _reading(self, connection: Connection) -> Iterator[None]:
-        """Read one state, without what was loaded before another connection's last commit."""
+        """Read one state, without what was cached before another connection's last commit."""
         with transaction(connection, writes=False):
             seen = (connection, connection.execute("PRAGMA data_version").fetchone()[0])
             if seen != self._seen:
                 self._seen = seen
-                self._loaded.clear()
+                self._cache.clear()
             yield
 
     def _load(self, scores: Mapping[int, float], connection: Connection) -> list[Memory]:
         """Return the memories of these keys, in their order."""
         memories = []
-        for key, sequence, known in connection.execute(_MEMORIES, (json.dumps(list(scores)),)):
-            message, text = self._loaded.get(sequence, connection) if sequence else (None, known)
+        for key, sequence, stored in connection.execute(_MEMORIES, (json.dumps(list(scores)),)):
+            message, text = self._cache.get(sequence, connection) if sequence else (None, stored)
             memories.append(Memory(key=str(key), text=text, message=message, score=scores[key]))
         return memories
 

@@ -1,4 +1,4 @@
-"""The messages that searches have lately given. Building one costs more than finding it."""
+"""The messages that searches have recently returned. Building one costs more than finding it."""
 
 from sqlite3 import Connection
 
@@ -13,7 +13,7 @@ _MESSAGE = f"""SELECT {COLUMNS}, (SELECT source FROM rooms WHERE key = room),
     (SELECT id FROM rooms WHERE key = room) FROM messages WHERE sequence = ?"""
 
 
-class Loaded:
+class MessageCache:
     """A cache of about `BUDGET` bytes. Whoever changes or deletes a message must `clear` it."""
 
     def __init__(self) -> None:
