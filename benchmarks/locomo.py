@@ -19,7 +19,7 @@ from typing import Any
 from uuid import uuid4
 
 import anyio
-from attrs import frozen
+from attrs import evolve, frozen
 
 from eliza_core import (
     Attachment,
@@ -84,6 +84,16 @@ def _turns(data: Mapping[str, Any]) -> Iterator[Message]:
                 is_group=True,
                 created_at=began.timestamp() + 60 * minute,
             )
+
+
+def with_agent(conversation: Conversation) -> Conversation:
+    """Make the second speaker's messages the agent's own, of which fewer are quoted."""
+    first = conversation.turns[0].user
+    turns = [
+        turn if turn.user == first else evolve(turn, role="assistant")
+        for turn in conversation.turns
+    ]
+    return evolve(conversation, turns=turns)
 
 
 async def ask(conversation: Conversation, env: Mapping[str, str]) -> list[Shown]:
@@ -161,6 +171,7 @@ def main() -> int:
     parser.add_argument("--model", help="the folder of an embedding model, to search by it too")
     parser.add_argument("--postgres", help="the URL of a scratch database, in place of SQLite")
     parser.add_argument("--held-out", action="store_true", help="the five that nothing is tuned on")
+    parser.add_argument("--agent", action="store_true", help="take one speaker for the agent")
     options = parser.parse_args()
     try:
         conversations = read(options.data)
@@ -168,6 +179,8 @@ def main() -> int:
         parser.error(f"{options.data} cannot be read ({error!r}). Give the path of locomo10.zip.")
     if len(conversations) != 2 * _TUNED_ON:
         parser.error(f"{options.data} does not hold ten conversations. Give locomo10.zip.")
+    if options.agent:
+        conversations = list(map(with_agent, conversations))
 
     env = {"POSTGRES_URL": options.postgres} if options.postgres else {}
     envs = {"words": env | {"ELIZA_RECALL_EMBEDDER": "none"}}

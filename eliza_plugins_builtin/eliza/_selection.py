@@ -15,8 +15,9 @@ _NEIGHBOUR_SHARES = (1 / 2, 1 / 3)
 _NAMED_SPEAKER = 2
 _LEAST_SHARE = 1 / 4
 """Of the best score. No server can cache what is recalled, so every turn pays for it in full."""
-_MAX_REPLIES = 3
-"""The agent's own messages are long, and match much that they only repeat."""
+_MAX_LONG_REPLIES = 3
+"""The agent's long messages match much that they only repeat, and would take all the space."""
+_LONG_CHARACTERS = 160
 
 _Saying = tuple[str | None, str]
 """A user and a text."""
@@ -32,6 +33,11 @@ class Candidate:
     place: int = 0
     leads: bool = False
     """It is the best match of a search."""
+
+    @property
+    def is_long_reply(self) -> bool:
+        is_reply = self.message is not None and self.message.role == "assistant"
+        return is_reply and len(self.text) > _LONG_CHARACTERS
 
 
 class Selection:
@@ -91,8 +97,7 @@ class Selection:
         floor = _LEAST_SHARE * max((each.score for each in candidates), default=0)
         worthy = [each for each in candidates if each.leads or each.score >= floor]
         worthy.sort(key=lambda each: (each.leads, each.score), reverse=True)
-        replies = [each for each in worthy if each.message and each.message.role == "assistant"]
-        surplus = set(replies[_MAX_REPLIES:])
+        surplus = set([each for each in worthy if each.is_long_reply][_MAX_LONG_REPLIES:])
         return [each for each in worthy if each not in surplus]
 
     def _neighbour(self, message: Message) -> Candidate:

@@ -115,6 +115,15 @@ async def test_each_hour_is_dated_once_in_the_persons_zone():
     ]
 
 
+async def test_midnight_starts_a_date_in_a_zone_that_is_off_by_half_an_hour():
+    start = datetime(2024, 3, 9, 18, tzinfo=UTC).timestamp()
+    said = [Message(text=f"Biscuit {m}", created_at=start + 60 * m) for m in (20, 40)]
+    async with remembering(env={"USER_TIMEZONE": "Asia/Kolkata"}) as runtime:
+        await long_ago(runtime, *said, "", "")
+        text = await recalled(runtime, "Biscuit")
+    assert text.splitlines()[2::2] == ["From 2024-03-09 23:50:", "From 2024-03-10 00:10:"]
+
+
 async def test_a_match_far_below_the_best_is_left_out():
     best, weak = "Biscuit dug up Olga's tulips in Lisbon on Sunday.", "Sunday was dull."
     async with remembering() as runtime:
@@ -123,13 +132,14 @@ async def test_a_match_far_below_the_best_is_left_out():
         assert quoted(await recalled(runtime, "Sunday")) == [best, weak]
 
 
-async def test_the_agents_own_replies_leave_room_for_what_a_person_said():
+async def test_the_agents_long_replies_leave_room_for_what_a_person_said():
     replies = [Message(text=f"A red kayak {n} {'.' * 600}", role="assistant") for n in range(8)]
+    replies += [Message(text=f"A short red kayak {n}", role="assistant") for n in range(2)]
     spaced = [each for reply in replies for each in (reply, "", "")]
     async with remembering() as runtime:
         await long_ago(runtime, f"Mine is a kayak {'.' * 600}", "", "", *spaced)
         text = await recalled(runtime, "red kayak")
-    assert (text.count("- you: "), text.count("Mine is")) == (3, 1)
+    assert [text.count(each) for each in ("A red", "A short", "Mine is")] == [3, 2, 1]
 
 
 async def test_a_match_is_shown_in_order_with_its_neighbours_in_the_conversation():
