@@ -21,7 +21,7 @@ _as_json = json.JSONEncoder(ensure_ascii=False).encode
 def quote_all(candidates: Iterable[Candidate], query: str, zone: tzinfo | None) -> str | None:
     """List the best that fit: the knowledge, then each hour's messages as they were said."""
     knowledge: list[str] = []
-    hours: dict[float, list[tuple[float, int, str]]] = {}
+    hours: dict[str, list[tuple[float, int, str]]] = {}
     room = _MAX_CHARACTERS - len(_HEADING)
     for each in candidates:
         line = f"\n- {_speaker(each.message)}: {_quote(each.text, query)}"
@@ -31,20 +31,21 @@ def quote_all(candidates: Iterable[Candidate], query: str, zone: tzinfo | None) 
         if each.message is None:
             knowledge.append(line)
             continue
-        said = hours.setdefault(each.message.created_at // 3600, [])
+        said = hours.setdefault(_date(each.message.created_at, zone, "%Y-%m-%d %H"), [])
         room -= 0 if said else _DATE_LINE
         said.append((each.message.created_at, each.place, line))
     parts = knowledge
     for said in sorted(sorted(each, key=lambda entry: entry[:2]) for each in hours.values()):
-        parts += [_date_line(said[0][0], zone), *(line for _, _, line in said)]
+        date = _date(said[0][0], zone, "From %Y-%m-%d %H:%M")
+        parts += [f"\n{date}:", *(line for _, _, line in said)]
     return _HEADING + "".join(parts) if parts else None
 
 
-def _date_line(time: float, zone: tzinfo | None) -> str:
+def _date(time: float, zone: tzinfo | None, form: str) -> str:
     try:
-        return f"\nFrom {datetime.fromtimestamp(time, zone):%Y-%m-%d %H:%M}:"
+        return datetime.fromtimestamp(time, zone).strftime(form)
     except (ValueError, OverflowError, OSError):  # A source may give any number as the time.
-        return "\nUndated:"
+        return "Undated"
 
 
 def _speaker(message: Message | None) -> str:
