@@ -24,6 +24,11 @@ _LIFETIME = 30 * 60
 _MAX_WAITING = 20
 """For one person in one room."""
 _SUSPECT = re.compile(r"`{3,}|[^ -~]")
+_BLANK = (
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
+"""Fillers and selectors, which count as printable and show nothing."""
 
 
 class ApprovalError(ElizaError):
@@ -193,6 +198,7 @@ def _literal(line: str) -> str:
     def escaped(match: re.Match[str]) -> str:
         if match[0][0] == "`":
             return r"\u0060" * len(match[0])
-        return match[0] if match[0].isprintable() else json.dumps(match[0])[1:-1]
+        is_visible = match[0].isprintable() and not re.match(_BLANK, match[0])
+        return match[0] if is_visible else json.dumps(match[0])[1:-1]
 
     return _SUSPECT.sub(escaped, line)
