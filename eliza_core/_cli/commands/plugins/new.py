@@ -106,7 +106,7 @@ def _contents(id: str, kind: str) -> dict[str, str]:
         "package": package,
         "prefix": stem.upper(),
         "description": _DESCRIPTIONS[kind],
-        "dependencies": json.dumps(["anyio>=4.12", core] if kind == "connector" else [core]),
+        "dependencies": json.dumps(["anyio>=4.16", core] if kind == "connector" else [core]),
     }
 
     def render(name: str) -> str:
