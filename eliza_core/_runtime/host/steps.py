@@ -121,14 +121,17 @@ class Steps:
     def _settings(self, slot: Slot) -> dict[str, Any]:
         """Resolve the plugin's own settings. Raises `ConfigError` if one is wrong or missing."""
         declared, read = declared_settings(slot.plugin), slot.runtime.get_setting
-        config = {key: read(key) for key in self._options.cascade.private_keys(slot.id)}
+        cascade = self._options.cascade
+        config = {key: read(key) for key in cascade.private_keys(slot.id)}
         config |= {setting.key: read(setting) for setting in declared}
         unset = [s for s in declared if s.required and config[s.key] is None]
         if unset:
             keys = " and ".join(setting.key for setting in unset)
             notes = "".join(f" {s.key}: {s.description}" for s in unset if s.description)
+            ignored = filter(None, (cascade.ignored(s, plugin=slot.id) for s in unset))
+            causes = "".join(f"; {each.key} from {each.source} is {each.why}" for each in ignored)
             raise ConfigError(
-                f"{keys} {'is' if len(unset) == 1 else 'are'} not set",
+                f"{keys} {'is' if len(unset) == 1 else 'are'} not set{causes}",
                 remedy=f'Set {keys} in the environment, or under "env" in eliza.json.{notes}',
             )
         return config
