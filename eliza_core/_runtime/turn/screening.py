@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import anyio.lowlevel
 from attrs import evolve
@@ -56,7 +58,17 @@ def accept(message: Message, mask: Callable[[str], str], *, may_be_empty: bool =
         attachments=masked_files(message.attachments, mask),
         role="user",
         reply_to=None,
+        created_at=_as_time(message.created_at),
         details={},
+    )
+
+
+def _as_time(value: float) -> float:
+    with suppress(TypeError, ValueError, OverflowError):
+        if not math.isnan(seconds := float(value)):
+            return seconds
+    raise MessageError(
+        "the message's created_at is no number", remedy="Give seconds since 1970, or leave it out."
     )
 
 

@@ -199,8 +199,9 @@ async def test_the_wrong_type_is_a_clear_error():
         (Message(text="é" * 600_000), "1 MB"),
         (Message(text=" \n"), "empty"),
         (Message(text="a", attachments=[Attachment(data=bytes(20 * 2**20 + 1))]), "20 MB"),
+        *((Message(text="a", created_at=at), "created_at") for at in (float("nan"), None, "noon")),
     ],
-    ids=["long", "empty", "attachment"],
+    ids=["long", "empty", "attachment", "nan", "no time", "text as time"],
 )
 async def test_a_message_past_the_limits_is_refused_and_not_stored(message, cause):
     model = ScriptedModel()
