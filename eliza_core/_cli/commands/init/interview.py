@@ -70,7 +70,9 @@ class Interview:
                 if not self._questions.is_interactive:
                     raise
                 self._questions.say(f"error: {error}")
-                if not click.confirm("Correct the answers? No keeps them", True, err=True):
+                if not click.confirm(
+                    "Correct the answers? No goes on to the next step", True, err=True
+                ):
                     return None
 
     def _choose_provider(self, last: str) -> str:
