@@ -75,7 +75,8 @@ async def test_schema_2_migrates_and_no_term_outlives_its_text(url, monkeypatch)
     assert not query(url, "SELECT term FROM eliza.memory_terms")
 
 
-async def test_reading_a_room_or_listing_rooms_skips_the_messages_of_others(url):
+@pytest.mark.parametrize("analyzed", [False, True])
+async def test_reading_a_room_or_listing_rooms_touches_few_pages(url, analyzed):
     async with runtime_on(url):
         pass
     # Four rooms of 5,000 messages, one after the other.
@@ -86,15 +87,18 @@ async def test_reading_a_room_or_listing_rooms_skips_the_messages_of_others(url)
         'u', 'u', false, false, false, 'hello' FROM generate_series(0, 19999) AS n"""
     url += "?options=-csearch_path%3Deliza"
     query(url, fill)
-    query(url, "ANALYZE messages")
+    if analyzed:
+        query(url, "ANALYZE messages")
     [(room, key)] = query(url, "SELECT room_key, id_key FROM messages WHERE id = '5000'")
     values = {"agent": "a", "source": "s", "room": room, "key": key, "ids": [key]}
     values |= {"limit": 20, "offset": 0, "reach": 2}
     statements = [_storage._ROOMS, _storage._RECENT, _storage._BEFORE, _memories._AROUND]
-    pages = []
-    for statement in statements:
-        [([run],)] = query(url, f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {statement}", values)
-        pages.append(run["Plan"]["Shared Hit Blocks"] + run["Plan"]["Shared Read Blocks"])
+    explain = "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) "
+    with pytest.importorskip("psycopg").connect(url) as connection:
+        for each in statements:  # A first run also reads the catalog.
+            connection.execute(each, values)
+        runs = [connection.execute(explain + each, values).fetchone()[0][0] for each in statements]
+    pages = [run["Plan"]["Shared Hit Blocks"] + run["Plan"]["Shared Read Blocks"] for run in runs]
     assert max(pages) < 60, pages
 
 

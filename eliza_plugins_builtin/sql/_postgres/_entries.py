@@ -25,9 +25,10 @@ _NO_VECTOR = {"embedding": UUID(int=0), "model": None, "vector": None}
 _MEMORY = """%(agent)s, %(shelf)s, %(words)s::text[], %(length)s, %(embedding)s, %(model)s,
     %(vector)s::real[]"""
 MESSAGE = f"{COLUMNS}, source, room"
-# Given `room_key = KEY`, the planner may walk the primary key through every other room's messages.
-# Only the room's index can serve a range that is ordered by both columns.
-FROM_ROOM = f"FROM messages WHERE room_key BETWEEN {{0}} AND {{0}} AND role IN {CONVERSATION}"
+# Worded for the planner. Given `room_key =`, it may walk the primary key through other rooms.
+# Given `role IN` and no statistics, it expects so few rows that it sorts the whole room.
+FROM_ROOM = f"""FROM messages WHERE room_key BETWEEN {{0}} AND {{0}}
+    AND array_position(ARRAY{list(CONVERSATION)}, role) IS NOT NULL"""
 OLDEST_FIRST = "ORDER BY room_key, sequence"
 NEWEST_FIRST = "ORDER BY room_key DESC, sequence DESC"
 REMEMBER_MESSAGE = f"SELECT remember(%(sequence)s, NULL, {_MEMORY})"
