@@ -167,7 +167,7 @@ async def test_a_placeholder_is_named_as_the_reason_why_a_setting_is_missing():
     plugin = recording("unset", [], settings=[Setting("A_KEY", required=True)])
     async with agent(plugin, env={"A_KEY": "your-key-here"}) as runtime:
         reason = runtime.reports["unset"].reason
-    assert reason == "A_KEY is not set; A_KEY from the environment is a placeholder"
+    assert reason == "A_KEY is not set; A_KEY from environment is a placeholder"
 
 
 async def test_a_plugins_entry_in_the_config_is_for_that_plugin_only():
