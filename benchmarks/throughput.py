@@ -2,7 +2,7 @@
 
     python benchmarks/throughput.py
 
-It prints the table in docs/deployment.md, and takes about a minute. It needs the development
+It prints the table in docs/benchmarks.md, and takes about a minute. It needs the development
 environment, and PostgreSQL's programs: those that `.ci/real postgres` has installed, or the ones
 that --programs names. It starts a cluster of its own, with fsync on, and removes it afterwards.
 """
