@@ -46,8 +46,10 @@ class History:
 
     async def _channels(self) -> list[Any]:
         answer = await self._api.request("GET", _CHANNELS)
-        if answer.is_success and answer.body is None and await self._has_no_channel():
-            return []
+        if answer.is_success and answer.body is None:
+            if await self._has_no_channel():
+                return []
+            answer = await self._api.request("GET", _CHANNELS)  # The first may just have come.
         return dig(answer.result(), list)
 
     async def _has_no_channel(self) -> bool:

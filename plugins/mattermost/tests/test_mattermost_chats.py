@@ -56,6 +56,15 @@ async def test_a_reply_to_the_agents_post_needs_no_mention(mattermost, serve):
     assert [post["root_id"] for post in mattermost.sent] == [root]
 
 
+async def test_a_first_channel_between_two_requests_is_no_fault(mattermost, serve, caplog):
+    no_channels = '[{"id": "app.channel.get_channels.not_found.app_error"}'
+    mattermost.trouble["GET users/me/channels"] = [Answer(no_channels)]
+    mattermost.say("before")
+    async with serve():
+        await wait_until(lambda: mattermost.links)
+    assert "reconnecting" not in caplog.text
+
+
 async def test_integrations_notices_and_junk_are_ignored(mattermost, serve):
     async with serve():
         await wait_until(lambda: mattermost.links)
