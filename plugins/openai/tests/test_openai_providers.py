@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import eliza_plugin_openai
 import pytest
@@ -369,8 +370,8 @@ async def test_the_factory_makes_a_provider_with_its_own_settings():
     assert [asked.model for asked in fake.asked] == ["bigger", "vec"]
 
 
-def test_the_readme_gives_each_providers_defaults(pytestconfig):
-    rows = (pytestconfig.rootpath / "plugins/openai/README.md").read_text("utf-8").splitlines()
+def test_the_readme_gives_each_providers_defaults():
+    rows = (Path(__file__).parents[1] / "README.md").read_text("utf-8").splitlines()
     for each in CASES:
         plugin = getattr(eliza_plugin_openai, each.id.replace("-", "_"))
         [row] = [row for row in rows if row.startswith(f"| `{each.id}` | `{each.prefix}` |")]
