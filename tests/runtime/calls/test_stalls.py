@@ -218,9 +218,9 @@ async def test_a_start_that_is_cancelled_while_it_waits_for_a_hook_stops_the_run
 
 
 def block_until_logged(caplog):
-    """Return this function's line that blocks."""
+    """Return this function's line that blocks. On a busy machine, others are blamed too."""
     end = time.monotonic() + 6
-    while "blocked the event loop" not in caplog.text and time.monotonic() < end:
+    while "plugin p: it blocked the event loop" not in caplog.text and time.monotonic() < end:
         line = inspect.currentframe().f_lineno + 1
         time.sleep(0.3)
     return line
